@@ -1,0 +1,37 @@
+import { primitives } from '#primitives';
+import { malformed, orElse } from './errors.ts';
+import { parseJson } from './json.ts';
+
+export const { toBase64url, toUtf8 } = primitives;
+
+export const encodeText = (text: string) => toBase64url(toUtf8(text));
+
+/** Reads base64 as people write it in DIDs, links and attachments: either alphabet, padded or not. */
+export function decodeBase64(text: string): Uint8Array {
+  const canonical = text
+    .replace(/={1,2}$/, '')
+    .replaceAll('+', '-')
+    .replaceAll('/', '_');
+  return orElse(
+    () => primitives.fromBase64url(canonical),
+    () => malformed('The text is not valid base64.'),
+  );
+}
+
+export function decodeUtf8(bytes: Uint8Array): string {
+  return orElse(
+    () => primitives.fromUtf8(bytes),
+    () => malformed('The text is not valid UTF-8.'),
+  );
+}
+
+export const decodeJson = (base64: string) => parseJson(decodeUtf8(decodeBase64(base64)));
+
+/**
+ * Veramo and Identus refuse a did:peer holding `-` or `_`, and Identus reads `_oob` as plain base64. ASCII text
+ * yields those two digits only from `>`, `?`, `~` and DEL, so with these escaped both alphabets agree.
+ */
+export function encodePortableJson(value: object): string {
+  const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return encodeText(JSON.stringify(value).replace(/[>?~-\uffff]/g, escaped));
+}

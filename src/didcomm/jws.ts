@@ -1,0 +1,39 @@
+import { primitives } from '#primitives';
+import { decodeBase64, decodeJson, decodeUtf8, toUtf8 } from './encoding.ts';
+import { malformed, orElse, undecryptable, unsupported } from './errors.ts';
+import { isObject, type JsonObject, listOf } from './json.ts';
+import type { Curve, PublicKey } from './keys.ts';
+
+const CURVE_OF_ALGORITHM = new Map<unknown, Curve>([
+  ['EdDSA', 'Ed25519'],
+  ['ES256', 'P-256'],
+  ['ES256K', 'secp256k1'],
+]);
+
+export type Jws = { kid: string; curve: Curve; header: string; payload: string; signature: string };
+
+/** Reads a signed message in JWS's general or flattened form. */
+export function readJws(envelope: JsonObject): Jws {
+  const [entry, ...others] = listOf(envelope.signatures ?? envelope);
+  if (!isObject(entry) || others.length > 0) throw malformed('A signed message must have exactly one signature.');
+  const { payload } = envelope;
+  const { protected: header, signature } = entry;
+  if (typeof payload !== 'string' || typeof header !== 'string' || typeof signature !== 'string') {
+    throw malformed('A signed message must have "payload", "protected" and "signature".');
+  }
+  const fields = decodeJson(header);
+  if (!isObject(fields)) throw malformed('The protected header must be a JSON object.');
+  if (fields.crit !== undefined) throw unsupported('header', 'crit');
+  const curve = CURVE_OF_ALGORITHM.get(fields.alg);
+  if (!curve) throw unsupported('signature algorithm', fields.alg);
+  const kid = fields.kid ?? (isObject(entry.header) ? entry.header.kid : undefined);
+  if (typeof kid !== 'string') throw malformed('A signature must name its key in "kid".');
+  return { kid, curve, header, payload, signature };
+}
+
+/** Returns the text that was signed. */
+export function verifyJws({ curve, header, payload, signature }: Jws, key: PublicKey): string {
+  const check = () => primitives.verify(key, toUtf8(`${header}.${payload}`), primitives.fromBase64url(signature));
+  if (key.curve !== curve || !orElse(check, undecryptable)) throw undecryptable();
+  return decodeUtf8(decodeBase64(payload));
+}

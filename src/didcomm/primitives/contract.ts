@@ -1,0 +1,54 @@
+export type NistCurve = 'P-256' | 'P-384' | 'P-521';
+export type AgreementCurve = 'X25519' | NistCurve;
+export type Curve = AgreementCurve | 'Ed25519' | 'secp256k1';
+
+/** `bytes` is the raw key on X25519 and Ed25519, and the uncompressed point on the other curves. */
+export interface PublicKey {
+  readonly curve: Curve;
+  readonly bytes: Uint8Array;
+}
+
+export interface SecretKey {
+  readonly curve: Curve;
+  readonly bytes: Uint8Array;
+  readonly publicKey: PublicKey;
+}
+
+/** A key pair for one envelope. Its secret half is reachable only through `agree`. */
+export interface EphemeralKey {
+  readonly publicKey: PublicKey;
+  agree(peer: PublicKey): Uint8Array;
+}
+
+/**
+ * What a back end provides. Every function throws on bad input, with errors of its own.
+ * Results may be views of a shared slab: copy one before keeping it.
+ */
+export interface Primitives {
+  toBase64url(bytes: Uint8Array): string;
+  /** Takes only the canonical, unpadded form. */
+  fromBase64url(text: string): Uint8Array;
+  toUtf8(text: string): Uint8Array;
+  fromUtf8(bytes: Uint8Array): string;
+  concat(parts: Uint8Array[]): Uint8Array;
+  randomBytes(length: number): Uint8Array;
+
+  sha256(data: Uint8Array): Uint8Array;
+  hmacSha512(key: Uint8Array, parts: Uint8Array[]): Uint8Array;
+  wrapKey(kek: Uint8Array, key: Uint8Array): Uint8Array;
+  unwrapKey(kek: Uint8Array, wrapped: Uint8Array): Uint8Array;
+  encryptCbc(key: Uint8Array, iv: Uint8Array, plaintext: Uint8Array): Uint8Array;
+  decryptCbc(key: Uint8Array, iv: Uint8Array, ciphertext: Uint8Array): Uint8Array;
+  /** The result is the ciphertext followed by the 16-byte tag. */
+  encryptGcm(key: Uint8Array, iv: Uint8Array, aad: Uint8Array, plaintext: Uint8Array): Uint8Array;
+  decryptGcm(key: Uint8Array, iv: Uint8Array, aad: Uint8Array, ciphertext: Uint8Array, tag: Uint8Array): Uint8Array;
+
+  randomSecret(curve: Curve): Uint8Array;
+  publicOf(curve: Curve, secret: Uint8Array): Uint8Array;
+  decompress(curve: Curve, point: Uint8Array): Uint8Array;
+  ephemeralKey(curve: Curve): EphemeralKey;
+  /** Refuses a point that is off the curve or of small order. */
+  agree(secret: SecretKey, peer: PublicKey): Uint8Array;
+  /** EdDSA, or ECDSA over SHA-256 with the signature as r and s side by side. */
+  verify(key: PublicKey, data: Uint8Array, signature: Uint8Array): boolean;
+}
