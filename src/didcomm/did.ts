@@ -40,7 +40,7 @@ export const fragmentOf = (kid: string) => kid.slice(kid.indexOf('#') + 1);
 function shortForm(did: string): string {
   const colon = did.indexOf(':', PEER4.length);
   if (colon === -1) return did;
-  const digest = primitives.sha256(primitives.toUtf8(did.slice(colon + 1)));
+  const digest = primitives.sha256([did.slice(colon + 1)]);
   const short = PEER4 + encodeMultibase(primitives.concat([SHA256_MULTIHASH, digest]));
   if (short !== did.slice(0, colon)) throw malformed('A did:peer:4 does not match its hash.');
   return short;

@@ -5,7 +5,6 @@ import {
   type Curve,
   canAgree,
   detached,
-  exportPublicJwk,
   importPublicJwk,
   importRawKey,
   type NamedKey,
@@ -18,6 +17,8 @@ export type ResolvedDid = { did: string; keyAgreement: NamedKey[]; authenticatio
 
 /** For each purpose. Reading a key may cost a square root on its curve. */
 export const MAX_KEYS = 32;
+/** Endpoints are listed in order of preference, so those past the first few are passed over. */
+const MAX_ENDPOINTS = 16;
 
 /** Verification method types whose key is bare bytes, so that only the type tells the curve. */
 const CURVE_OF_TYPE: [string, Curve][] = [
@@ -33,57 +34,28 @@ export function readDocument(did: string, document: unknown): ResolvedDid {
     did,
     keyAgreement: readKeys(did, document, 'keyAgreement').filter(({ key }) => canAgree(key.curve)),
     authentication: readKeys(did, document, 'authentication'),
-    endpoints: listOf(document.service).flatMap(readService),
+    endpoints: readServices(listOf(document.service)),
   };
 }
 
-/** Reads a service in full or in the abbreviations of did:peer:2, with its endpoint flat, nested or in an array. */
-export function readService(service: unknown): Endpoint[] {
-  if (!isObject(service)) return [];
-  if (!listOf(service.type ?? service.t).some((type) => type === 'DIDCommMessaging' || type === 'dm')) return [];
-  return listOf(service.serviceEndpoint ?? service.s).flatMap((endpoint) => {
-    const fields = isObject(endpoint) ? { ...service, ...endpoint } : { ...service, uri: endpoint };
-    const { uri, routingKeys, r, accept, a } = fields as JsonObject;
-    return typeof uri === 'string' ? { uri, routingKeys: texts(routingKeys ?? r), accept: texts(accept ?? a) } : [];
-  });
-}
-
-/** The did:web whose document is at this URL's `/.well-known/did.json`, or at `did.json` below its path. */
-export function webDidOf(publicUrl: string): string {
-  const { host, pathname } = new URL(publicUrl);
-  const escaped = (char: string) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`;
-  const parts = [host, ...pathname.split('/').filter(Boolean)];
-  return `did:web:${parts.map((part) => part.replace(/[^\w.%-]/g, escaped)).join(':')}`;
-}
-
-export function webDocument(subject: {
-  did: string;
-  agreement: NamedKey[];
-  authentication: NamedKey[];
-  endpoints: { uri: string }[];
-}): object {
-  const { did, agreement, authentication, endpoints } = subject;
-  const idOf = ({ kid }: NamedKey) => `${did}#${fragmentOf(kid)}`;
-  return {
-    '@context': ['https://www.w3.org/ns/did/v1', 'https://w3id.org/security/suites/jws-2020/v1'],
-    id: did,
-    verificationMethod: [...agreement, ...authentication].map((named) => ({
-      id: idOf(named),
-      type: 'JsonWebKey2020',
-      controller: did,
-      publicKeyJwk: exportPublicJwk(named.key),
-    })),
-    keyAgreement: agreement.map(idOf),
-    authentication: authentication.map(idOf),
-    service: endpoints.map(({ uri }, index) => ({
-      id: `${did}#didcomm-${index + 1}`,
-      type: 'DIDCommMessaging',
-      serviceEndpoint: { uri, accept: ['didcomm/v2'] },
-    })),
-  };
+/** Reads services in full or in the abbreviations of did:peer:2, with endpoints flat, nested or in an array. */
+export function readServices(services: unknown[]): Endpoint[] {
+  return services
+    .filter(isObject)
+    .filter(({ type, t }) => listOf(type ?? t).some((name) => name === 'DIDCommMessaging' || name === 'dm'))
+    .flatMap((service) => listOf(service.serviceEndpoint ?? service.s).map((endpoint) => ({ service, endpoint })))
+    .slice(0, MAX_ENDPOINTS)
+    .flatMap(({ service, endpoint }) => readEndpoint(service, isObject(endpoint) ? endpoint : { uri: endpoint }));
 }
 
 const texts = (value: unknown) => listOf(value).filter((item) => typeof item === 'string');
+
+function readEndpoint(service: JsonObject, endpoint: JsonObject): Endpoint[] {
+  const { uri } = endpoint;
+  const list = (name: string, short: string) =>
+    texts(endpoint[name] ?? endpoint[short] ?? service[name] ?? service[short]);
+  return typeof uri === 'string' ? [{ uri, routingKeys: list('routingKeys', 'r'), accept: list('accept', 'a') }] : [];
+}
 
 function readKeys(did: string, document: JsonObject, purpose: 'keyAgreement' | 'authentication'): NamedKey[] {
   const entries = listOf(document[purpose]);

@@ -4,14 +4,17 @@ import { parseJson } from './json.ts';
 
 export const { toBase64url, toUtf8 } = primitives;
 
-export const encodeText = (text: string) => toBase64url(toUtf8(text));
+/** Big-endian. */
+export function uint32(value: number): Uint8Array {
+  const bytes = new Uint8Array(4);
+  for (let at = 0; at < 4; at++) bytes[at] = value >>> (24 - 8 * at);
+  return bytes;
+}
 
 /** Reads base64 as people write it in DIDs, links and attachments: either alphabet, padded or not. */
 export function decodeBase64(text: string): Uint8Array {
-  const canonical = text
-    .replace(/={1,2}$/, '')
-    .replaceAll('+', '-')
-    .replaceAll('/', '_');
+  const unpadded = text.endsWith('=') ? text.slice(0, text.endsWith('==') ? -2 : -1) : text;
+  const canonical = unpadded.replaceAll('+', '-').replaceAll('/', '_');
   return orElse(
     () => primitives.fromBase64url(canonical),
     () => malformed('The text is not valid base64.'),
@@ -33,5 +36,5 @@ export const decodeJson = (base64: string) => parseJson(decodeUtf8(decodeBase64(
  */
 export function encodePortableJson(value: object): string {
   const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return encodeText(JSON.stringify(value).replace(/[>?~-\uffff]/g, escaped));
+  return toBase64url(JSON.stringify(value).replace(/[>?~-\uffff]/g, escaped));
 }

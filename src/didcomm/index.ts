@@ -1,6 +1,7 @@
 export type { CipherName } from './content-cipher.ts';
 export { canonicalDid, didOf, fragmentOf, isDid, MAX_DID_LENGTH } from './did.ts';
-export { type Endpoint, type ResolvedDid, webDidOf, webDocument } from './document.ts';
+export { webDidOf, webDocument } from './did-web.ts';
+export type { Endpoint, ResolvedDid } from './document.ts';
 export { decodeBase64, decodeUtf8 } from './encoding.ts';
 export { DidcommError, type DidcommErrorCode } from './errors.ts';
 export { createInvitation, invitationLink, readInvitation } from './invitation.ts';

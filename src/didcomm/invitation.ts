@@ -1,6 +1,6 @@
 import { primitives } from '#primitives';
 import { isDid } from './did.ts';
-import { decodeJson, encodePortableJson, toBase64url, toUtf8 } from './encoding.ts';
+import { decodeJson, encodePortableJson, toBase64url } from './encoding.ts';
 import { malformed } from './errors.ts';
 import { isObject, parseJson } from './json.ts';
 
@@ -8,7 +8,7 @@ import { isObject, parseJson } from './json.ts';
 export function createInvitation(did: string): object {
   return {
     type: 'https://didcomm.org/out-of-band/2.0/invitation',
-    id: toBase64url(primitives.sha256(toUtf8(did)).subarray(0, 15)),
+    id: toBase64url(primitives.sha256([did]).subarray(0, 15)),
     from: did,
     body: { goal_code: 'request-mediate', accept: ['didcomm/v2'] },
   };

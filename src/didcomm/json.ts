@@ -12,8 +12,8 @@ const CLOSE_OBJECT = 0x7d;
 export type JsonObject = Record<string, unknown>;
 
 /** Parses untrusted JSON. Nesting is checked first, so that nothing deep is ever built. */
-export function parseJson(text: string): unknown {
-  checkDepth(text);
+export function parseJson(text: string, { maxDepth = MAX_JSON_DEPTH }: { maxDepth?: number } = {}): unknown {
+  checkDepth(text, maxDepth);
   try {
     return JSON.parse(text);
   } catch {
@@ -31,14 +31,14 @@ export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [value];
 }
 
-function checkDepth(text: string): void {
+function checkDepth(text: string, maxDepth: number): void {
   let depth = 0;
   for (let at = 0; at < text.length; at++) {
     const char = text.charCodeAt(at);
     if (char === QUOTE) at = endOfString(text, at);
     else if (char === CLOSE_ARRAY || char === CLOSE_OBJECT) depth--;
-    else if ((char === OPEN_ARRAY || char === OPEN_OBJECT) && ++depth > MAX_JSON_DEPTH) {
-      throw new DidcommError('too-deep', `The JSON is nested more than ${MAX_JSON_DEPTH} levels deep.`);
+    else if ((char === OPEN_ARRAY || char === OPEN_OBJECT) && ++depth > maxDepth) {
+      throw new DidcommError('too-deep', `The JSON is nested more than ${maxDepth} levels deep.`);
     }
   }
 }

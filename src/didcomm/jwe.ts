@@ -1,10 +1,18 @@
 import { primitives } from '#primitives';
 import { type ContentCipher, contentCipher } from './content-cipher.ts';
 import { MAX_DID_LENGTH } from './did.ts';
-import { decodeBase64, decodeJson, decodeUtf8, toBase64url, toUtf8 } from './encoding.ts';
+import { decodeBase64, decodeJson, decodeUtf8, toBase64url } from './encoding.ts';
 import { malformed, orElse, undecryptable, unsupported } from './errors.ts';
 import { isObject, type JsonObject } from './json.ts';
-import { ANONCRYPT, AUTHCRYPT, type Dialect, deriveWrappingKey, EMPTY, staticSecretOf } from './key-agreement.ts';
+import {
+  ANONCRYPT,
+  AUTHCRYPT,
+  checkAuthcryptCipher,
+  type Dialect,
+  deriveWrappingKey,
+  EMPTY,
+  staticSecretOf,
+} from './key-agreement.ts';
 import { canAgree, importPublicJwk, type PublicKey, type SecretKey } from './keys.ts';
 
 export const MAX_RECIPIENTS = 64;
@@ -39,9 +47,7 @@ export function readJwe(envelope: JsonObject): Jwe {
   const cipher = contentCipher(header.enc);
   const apu = partyInfo(header, 'apu');
   const dialect = alg === AUTHCRYPT && apu.length === 0 ? 'draft3' : 'standard';
-  if (alg === AUTHCRYPT && dialect === 'standard' && cipher.name !== 'A256CBC-HS512') {
-    throw unsupported('content cipher for authcrypt', cipher.name);
-  }
+  if (alg === AUTHCRYPT) checkAuthcryptCipher(cipher.name, dialect);
   return {
     cipher,
     dialect,
@@ -50,7 +56,7 @@ export function readJwe(envelope: JsonObject): Jwe {
     apu,
     apv: partyInfo(header, 'apv'),
     recipients: recipientsOf(envelope),
-    aad: envelope.aad ? `${encodedHeader}.${text(envelope, 'aad', MAX_PROTECTED_LENGTH)}` : encodedHeader,
+    aad: envelope.aad ? `${encodedHeader}.${extraAad(envelope)}` : encodedHeader,
     iv: text(envelope, 'iv'),
     ciphertext: text(envelope, 'ciphertext'),
     tag: text(envelope, 'tag'),
@@ -65,7 +71,7 @@ export function decryptJwe(jwe: Jwe, recipient: Recipient, own: SecretKey, sende
     const tag = decodeExactly(jwe.tag, cipher.tagLength);
     const wrapped = decodeExactly(recipient.encryptedKey, cipher.keyLength + 8);
     const contentKey = primitives.unwrapKey(wrappingKey(jwe, tag, own, sender), wrapped);
-    const content = cipher.decrypt(contentKey, iv, toUtf8(jwe.aad), { ciphertext: decode(jwe.ciphertext), tag });
+    const content = cipher.decrypt(contentKey, iv, jwe.aad, { ciphertext: decode(jwe.ciphertext), tag });
     return { content: primitives.fromUtf8(content), fingerprint: toBase64url(tag) };
   }, undecryptable);
 }
@@ -95,6 +101,12 @@ function text(holder: JsonObject, name: string, maxLength = Number.POSITIVE_INFI
   if (typeof value !== 'string') throw malformed(`The envelope has no "${name}".`);
   if (value.length > maxLength) throw malformed(`The envelope's "${name}" is longer than ${maxLength} characters.`);
   return value;
+}
+
+function extraAad(envelope: JsonObject): string {
+  const aad = text(envelope, 'aad', MAX_PROTECTED_LENGTH);
+  if (!/^[\w-]+$/.test(aad)) throw malformed('The envelope\'s "aad" is not base64url.');
+  return aad;
 }
 
 function partyInfo(header: JsonObject, name: 'apu' | 'apv'): Uint8Array {

@@ -1,4 +1,7 @@
 import { primitives } from '#primitives';
+import type { CipherName } from './content-cipher.ts';
+import { uint32 } from './encoding.ts';
+import { unsupported } from './errors.ts';
 import type { PublicKey, SecretKey } from './keys.ts';
 
 export const ANONCRYPT = 'ECDH-ES+A256KW';
@@ -9,6 +12,10 @@ export const AUTHCRYPT = 'ECDH-1PU+A256KW';
  * only A256CBC-HS512. Draft 3, which Veramo speaks, has no tag there, no `apu` or `apv`, and takes any cipher.
  */
 export type Dialect = 'standard' | 'draft3';
+
+export function checkAuthcryptCipher(enc: CipherName, dialect: Dialect): void {
+  if (dialect === 'standard' && enc !== 'A256CBC-HS512') throw unsupported('content cipher for authcrypt', enc);
+}
 
 export interface Derivation {
   alg: typeof ANONCRYPT | typeof AUTHCRYPT;
@@ -21,23 +28,15 @@ export interface Derivation {
 
 export const EMPTY = new Uint8Array(0);
 
-const uint32 = (value: number) => Uint8Array.of(value >>> 24, value >>> 16, value >>> 8, value);
-const sized = (bytes: Uint8Array) => [uint32(bytes.length), bytes];
+const FIRST_ROUND = uint32(1);
+const KEY_BITS = uint32(256);
 
 /** The Concat KDF of RFC 7518, section 4.6.2. One round of SHA-256 gives the whole 256-bit wrapping key. */
 export function deriveWrappingKey({ alg, ephemeralSecret, staticSecret, apu, apv, tag }: Derivation): Uint8Array {
-  return primitives.sha256(
-    primitives.concat([
-      uint32(1),
-      ephemeralSecret,
-      staticSecret ?? EMPTY,
-      ...sized(primitives.toUtf8(alg)),
-      ...sized(apu),
-      ...sized(apv),
-      uint32(256),
-      ...(tag ? sized(tag) : []),
-    ]),
-  );
+  const parts = [FIRST_ROUND, ephemeralSecret, staticSecret ?? EMPTY, uint32(alg.length), alg];
+  parts.push(uint32(apu.length), apu, uint32(apv.length), apv, KEY_BITS);
+  if (tag) parts.push(uint32(tag.length), tag);
+  return primitives.sha256(parts);
 }
 
 /** An entry lives only as long as both of its keys, so the resolver's cache bounds this one too. */

@@ -17,7 +17,7 @@ const UNCOMPRESSED = Uint8Array.of(4);
 
 const isOctetCurve = (curve: Curve) => curve === 'X25519' || curve === 'Ed25519';
 const isCurve = (name: unknown): name is Curve => typeof name === 'string' && Object.hasOwn(SIZES, name);
-const invalidKey = () => malformed('A key is not valid for its curve.');
+export const invalidKey = () => malformed('A key is not valid for its curve.');
 
 export const canAgree = (curve: Curve) => curve !== 'Ed25519' && curve !== 'secp256k1';
 

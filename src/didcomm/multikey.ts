@@ -13,7 +13,11 @@ const CODECS: [Curve, number, number][] = [
   ['P-521', 0x82, 0x24],
 ];
 
+/** Decoding takes quadratic time. This much holds a did:peer:4 document of nearly 3,000 bytes. */
+const MAX_BASE58_LENGTH = 4096;
+
 export function decodeBase58(text: string): Uint8Array {
+  if (text.length > MAX_BASE58_LENGTH) throw malformed(`A base58 text is longer than ${MAX_BASE58_LENGTH} characters.`);
   return orElse(
     () => base58.decode(text),
     () => malformed('The text is not valid base58.'),

@@ -1,9 +1,10 @@
 import { primitives } from '#primitives';
 import { type CipherName, contentCipher } from './content-cipher.ts';
-import { encodeText, toBase64url, toUtf8 } from './encoding.ts';
+import { toBase64url } from './encoding.ts';
 import { malformed, orElse, unsupported } from './errors.ts';
-import { ANONCRYPT, AUTHCRYPT, type Dialect, deriveWrappingKey, EMPTY, staticSecretOf } from './key-agreement.ts';
-import { canAgree, exportPublicJwk, type NamedKey, type NamedSecret } from './keys.ts';
+import { type Dialect, deriveWrappingKey, staticSecretOf } from './key-agreement.ts';
+import { type Curve, canAgree, invalidKey, type NamedKey, type NamedSecret } from './keys.ts';
+import { protectedHeader, recipientHeader, recipientsDigest, senderHeader } from './pack-headers.ts';
 
 export interface PackOptions {
   /** Keys on one curve, which is the sender's too. */
@@ -16,58 +17,41 @@ export interface PackOptions {
 
 /** Encrypts a message under a fresh ephemeral key, and returns the JSON text of the JWE. */
 export function pack(plaintext: string, options: PackOptions): string {
-  return orElse(
-    () => seal(plaintext, options),
-    () => malformed('A key is not valid for its curve.'),
-  );
+  const { to, from, cipher: enc = 'A256CBC-HS512', dialect = 'standard' } = options;
+  const cipher = contentCipher(enc);
+  const sender = senderHeader(from, cipher.name, dialect);
+  const apv = recipientsDigest(to, dialect);
+  const ephemeral = primitives.ephemeralKey(commonCurve(to, from));
+  const header = protectedHeader(sender, apv, ephemeral.publicKey);
+  const contentKey = primitives.randomBytes(cipher.keyLength);
+  const iv = primitives.randomBytes(cipher.ivLength);
+  const { ciphertext, tag } = cipher.encrypt(contentKey, iv, header, plaintext);
+
+  const wrapFor = (recipient: NamedKey) => {
+    const wrappingKey = deriveWrappingKey({
+      alg: sender.alg,
+      ephemeralSecret: ephemeral.agree(recipient.key),
+      staticSecret: from && staticSecretOf(from.key, recipient.key),
+      apu: sender.apu,
+      apv,
+      tag: from && dialect === 'standard' ? tag : undefined,
+    });
+    const wrapped = toBase64url(primitives.wrapKey(wrappingKey, contentKey));
+    return `{"header":${recipientHeader(recipient)},"encrypted_key":"${wrapped}"}`;
+  };
+  const recipients = orElse(() => to.map(wrapFor).join(), invalidKey);
+
+  // Base64url needs no escaping, and JSON.stringify would read every byte of the ciphertext once more.
+  const content = `"iv":"${toBase64url(iv)}","ciphertext":"${toBase64url(ciphertext)}","tag":"${toBase64url(tag)}"`;
+  return `{"protected":"${header}","recipients":[${recipients}],${content}}`;
 }
 
-function seal(plaintext: string, { to, from, cipher: enc = 'A256CBC-HS512', dialect = 'standard' }: PackOptions) {
+function commonCurve(to: NamedKey[], from: NamedSecret | undefined): Curve {
   const curve = to[0]?.key.curve;
   if (!curve) throw malformed('An envelope needs a recipient key.');
   if (!canAgree(curve)) throw unsupported('curve for key agreement', curve);
-  if (to.some(({ key }) => key.curve !== curve) || (from && from.key.curve !== curve))
+  if (to.some(({ key }) => key.curve !== curve) || (from && from.key.curve !== curve)) {
     throw malformed('All keys of an envelope must be on one curve.');
-  const standard = dialect === 'standard';
-  if (from && standard && enc !== 'A256CBC-HS512') throw unsupported('content cipher for authcrypt', enc);
-  const cipher = contentCipher(enc);
-  const alg = from ? AUTHCRYPT : ANONCRYPT;
-  const apu = from && standard ? toUtf8(from.kid) : EMPTY;
-  const apv = standard
-    ? primitives.sha256(
-        toUtf8(
-          to
-            .map(({ kid }) => kid)
-            .sort()
-            .join('.'),
-        ),
-      )
-    : EMPTY;
-  const ephemeral = primitives.ephemeralKey(curve);
-  const header = encodeText(
-    JSON.stringify({
-      typ: 'application/didcomm-encrypted+json',
-      alg,
-      enc,
-      skid: from?.kid,
-      apu: toBase64url(apu) || undefined,
-      apv: toBase64url(apv) || undefined,
-      epk: exportPublicJwk(ephemeral.publicKey),
-    }),
-  );
-  const contentKey = primitives.randomBytes(cipher.keyLength);
-  const iv = primitives.randomBytes(cipher.ivLength);
-  const { ciphertext, tag } = cipher.encrypt(contentKey, iv, toUtf8(header), toUtf8(plaintext));
-  const recipients = to.map(({ kid, key }) => {
-    const kek = deriveWrappingKey({
-      alg,
-      apu,
-      apv,
-      ephemeralSecret: ephemeral.agree(key),
-      staticSecret: from && staticSecretOf(from.key, key),
-      tag: from && standard ? tag : undefined,
-    });
-    return { header: { kid }, encrypted_key: toBase64url(primitives.wrapKey(kek, contentKey)) };
-  });
-  return `{"protected":"${header}","recipients":${JSON.stringify(recipients)},"iv":"${toBase64url(iv)}","ciphertext":"${toBase64url(ciphertext)}","tag":"${toBase64url(tag)}"}`;
+  }
+  return curve;
 }

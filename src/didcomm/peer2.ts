@@ -1,4 +1,4 @@
-import { MAX_KEYS, type ResolvedDid, readService } from './document.ts';
+import { MAX_KEYS, type ResolvedDid, readServices } from './document.ts';
 import { decodeJson, encodePortableJson } from './encoding.ts';
 import { malformed } from './errors.ts';
 import { listOf } from './json.ts';
@@ -21,6 +21,7 @@ export function createPeer2(subject: {
 export function resolvePeer2(did: string): ResolvedDid {
   const [method, ...elements] = did.split('.');
   const keys = elements.filter((element) => !element.startsWith('S'));
+  const services = elements.filter((element) => element.startsWith('S'));
   if (method !== 'did:peer:2' || keys.some((key) => !/^[AEVID]z/.test(key))) {
     throw malformed('A did:peer:2 has an element that is neither a key nor a service.');
   }
@@ -35,9 +36,6 @@ export function resolvePeer2(did: string): ResolvedDid {
     did,
     keyAgreement: keysFor('E', agreementKeyOf).filter(({ key }) => canAgree(key.curve)),
     authentication: keysFor('V'),
-    endpoints: elements
-      .filter((element) => element.startsWith('S'))
-      .flatMap((element) => listOf(decodeJson(element.slice(1))))
-      .flatMap(readService),
+    endpoints: readServices(services.flatMap((element) => listOf(decodeJson(element.slice(1))))),
   };
 }

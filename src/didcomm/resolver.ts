@@ -1,43 +1,52 @@
 import { LRUCache } from 'lru-cache';
 import { canonicalDid, didOf, fragmentOf } from './did.ts';
-import { type ResolvedDid, readDocument } from './document.ts';
-import { decodeUtf8 } from './encoding.ts';
-import { malformed, unresolvable, unsupported } from './errors.ts';
-import { isObject, parseJson } from './json.ts';
-import { canAgree, detached, type NamedKey } from './keys.ts';
-import { agreementKeyOf, decodeMultibase, decodeMultikey, encodeMultikey } from './multikey.ts';
-import { resolvePeer2 } from './peer2.ts';
+import { resolveInline, resolvePeer4 } from './did-inline.ts';
+import { type FetchWeb, resolveWeb } from './did-web.ts';
+import type { ResolvedDid } from './document.ts';
+import type { NamedKey } from './keys.ts';
+import { encodeMultikey } from './multikey.ts';
 
 export type { ResolvedDid };
 
-export class Resolver {
-  readonly #cache = new LRUCache<string, ResolvedDid>({
-    maxSize: 100e6,
-    sizeCalculation: (_, did) => 1500 + did.length,
-  });
-  readonly #fetchWeb: ((url: URL) => Promise<string>) | undefined;
+/** Room for more than 50,000 DIDs with two keys and an endpoint each. */
+const CACHE_BYTES = 128 * 1024 * 1024;
+const WEB_LIFETIME_MS = 5 * 60_000;
 
-  constructor(options: { fetchWeb?: (url: URL) => Promise<string> } = {}) {
+/** Resolves did:peer:0, 2 and 4 and did:key, and did:web when it is given a way to fetch. */
+export class Resolver {
+  readonly #cache = new LRUCache<string, ResolvedDid>({ maxSize: CACHE_BYTES, sizeCalculation: estimateBytes });
+  readonly #fetching = new Map<string, Promise<ResolvedDid>>();
+  readonly #fetchWeb: FetchWeb | undefined;
+
+  constructor(options: { fetchWeb?: FetchWeb } = {}) {
     this.#fetchWeb = options.fetchWeb;
   }
 
   async resolve(didOrKid: string): Promise<ResolvedDid> {
-    const did = didOf(didOrKid);
-    const known = this.#cache.get(did);
-    if (known) return known;
-    const canonical = canonicalDid(did);
-    if (did.startsWith('did:web:') && this.#fetchWeb) {
-      const [host = '', ...path] = did.slice(8).split(':');
-      const url = new URL(`https://${host.replace(/%3A/i, ':')}/${path.join('/') || '.well-known'}/did.json`);
-      const document = parseJson(await this.#fetchWeb(url));
-      if (!isObject(document) || document.id !== did) throw unresolvable('The document is for another DID.');
-      const resolved = readDocument(did, document);
-      this.#cache.set(did, resolved, { ttl: 300_000 });
-      return resolved;
-    }
-    const resolved = resolveLocally(did);
-    this.#cache.set(did, resolved);
-    if (canonical !== did) this.#cache.set(canonical, resolvePeer4(canonical, did));
+    const written = didOf(didOrKid);
+    return this.#cache.get(written) ?? this.#fetching.get(written) ?? this.#resolveAnew(written);
+  }
+
+  #resolveAnew(written: string): ResolvedDid | Promise<ResolvedDid> {
+    const canonical = canonicalDid(written);
+    // A substring would keep alive the whole text that it was cut from.
+    const did = structuredClone(written);
+    if (did.startsWith('did:web:') && this.#fetchWeb) return this.#fetch(did, this.#fetchWeb);
+    const resolved = this.#keep(resolveInline(did));
+    if (canonical !== did) this.#keep(resolvePeer4(canonical, did));
+    return resolved;
+  }
+
+  #fetch(did: string, fetchWeb: FetchWeb): Promise<ResolvedDid> {
+    const fetching = resolveWeb(did, fetchWeb)
+      .then((resolved) => this.#keep(resolved, WEB_LIFETIME_MS))
+      .finally(() => this.#fetching.delete(did));
+    this.#fetching.set(did, fetching);
+    return fetching;
+  }
+
+  #keep(resolved: ResolvedDid, ttl = 0): ResolvedDid {
+    this.#cache.set(resolved.did, resolved, { ttl });
     return resolved;
   }
 }
@@ -51,29 +60,12 @@ export function findKey(keys: NamedKey[], kid: string): NamedKey | undefined {
   );
 }
 
-function resolveLocally(did: string): ResolvedDid {
-  if (did.startsWith('did:peer:2')) return resolvePeer2(did);
-  if (did.startsWith('did:peer:4')) return resolvePeer4(did, did);
-  if (did.startsWith('did:peer:0')) return resolveKey(did, did.slice(10));
-  if (did.startsWith('did:key:')) return resolveKey(did, did.slice(8));
-  throw unsupported('DID method', /^did:(?:peer:.|[^:]*)/.exec(did)?.[0]);
-}
-
-function resolveKey(did: string, multikey: string): ResolvedDid {
-  const key = detached(decodeMultikey(multikey));
-  const agreement = agreementKeyOf(key);
-  return {
+function estimateBytes({ did, keyAgreement, authentication, endpoints }: ResolvedDid): number {
+  const keys = [...keyAgreement, ...authentication];
+  const texts = [
     did,
-    keyAgreement: canAgree(agreement.curve) ? [{ kid: `${did}#${encodeMultikey(agreement)}`, key: agreement }] : [],
-    authentication: key.curve === 'X25519' ? [] : [{ kid: `${did}#${multikey}`, key }],
-    endpoints: [],
-  };
-}
-
-function resolvePeer4(did: string, longForm: string): ResolvedDid {
-  const encoded = longForm.split(':')[3];
-  if (!encoded) throw unresolvable('This did:peer:4 is not known here. Send its long form.');
-  const bytes = decodeMultibase(encoded);
-  if (bytes[0] !== 0x80 || bytes[1] !== 0x04) throw malformed('A did:peer:4 must hold a JSON document.');
-  return readDocument(did, parseJson(decodeUtf8(bytes.subarray(2))));
+    ...keys.map(({ kid }) => kid),
+    ...endpoints.flatMap(({ uri, routingKeys, accept }) => [uri, ...routingKeys, ...accept]),
+  ];
+  return texts.reduce((sum, text) => sum + 32 + text.length, 300 + 400 * keys.length + 200 * endpoints.length);
 }

@@ -1,6 +1,4 @@
-export type NistCurve = 'P-256' | 'P-384' | 'P-521';
-export type AgreementCurve = 'X25519' | NistCurve;
-export type Curve = AgreementCurve | 'Ed25519' | 'secp256k1';
+export type Curve = 'X25519' | 'Ed25519' | 'P-256' | 'P-384' | 'P-521' | 'secp256k1';
 
 /** `bytes` is the raw key on X25519 and Ed25519, and the uncompressed point on the other curves. */
 export interface PublicKey {
@@ -20,28 +18,40 @@ export interface EphemeralKey {
   agree(peer: PublicKey): Uint8Array;
 }
 
+/** Bytes, or text that stands for its UTF-8. */
+export type Part = Uint8Array | string;
+
+export type Sealed = { ciphertext: Uint8Array; tag: Uint8Array };
+
+/** Authenticated encryption. `aad` is ASCII. */
+export interface Aead {
+  encrypt(key: Uint8Array, iv: Uint8Array, aad: string, plaintext: string): Sealed;
+  decrypt(key: Uint8Array, iv: Uint8Array, aad: string, sealed: Sealed): Uint8Array;
+}
+
 /**
  * What a back end provides. Every function throws on bad input, with errors of its own.
  * Results may be views of a shared slab: copy one before keeping it.
  */
 export interface Primitives {
-  toBase64url(bytes: Uint8Array): string;
+  toBase64url(data: Part): string;
   /** Takes only the canonical, unpadded form. */
   fromBase64url(text: string): Uint8Array;
   toUtf8(text: string): Uint8Array;
   fromUtf8(bytes: Uint8Array): string;
-  concat(parts: Uint8Array[]): Uint8Array;
+  concat(parts: Part[]): Uint8Array;
   randomBytes(length: number): Uint8Array;
 
-  sha256(data: Uint8Array): Uint8Array;
-  hmacSha512(key: Uint8Array, parts: Uint8Array[]): Uint8Array;
+  sha256(parts: Part[]): Uint8Array;
+  /** HMAC-SHA-512 cut to its first 32 bytes, under a key of 32 bytes. */
+  hmacSha512Half(key: Uint8Array, parts: Part[]): Uint8Array;
   wrapKey(kek: Uint8Array, key: Uint8Array): Uint8Array;
   unwrapKey(kek: Uint8Array, wrapped: Uint8Array): Uint8Array;
-  encryptCbc(key: Uint8Array, iv: Uint8Array, plaintext: Uint8Array): Uint8Array;
+  encryptCbc(key: Uint8Array, iv: Uint8Array, plaintext: string): Uint8Array;
+  /** Only for ciphertext that is already authenticated: the padding check does not take constant time. */
   decryptCbc(key: Uint8Array, iv: Uint8Array, ciphertext: Uint8Array): Uint8Array;
-  /** The result is the ciphertext followed by the 16-byte tag. */
-  encryptGcm(key: Uint8Array, iv: Uint8Array, aad: Uint8Array, plaintext: Uint8Array): Uint8Array;
-  decryptGcm(key: Uint8Array, iv: Uint8Array, aad: Uint8Array, ciphertext: Uint8Array, tag: Uint8Array): Uint8Array;
+  gcm: Aead;
+  xchacha: Aead;
 
   randomSecret(curve: Curve): Uint8Array;
   publicOf(curve: Curve, secret: Uint8Array): Uint8Array;

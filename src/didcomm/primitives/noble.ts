@@ -1,4 +1,5 @@
 import { aeskw, cbc, gcm } from '@noble/ciphers/aes.js';
+import { xchacha20poly1305 } from '@noble/ciphers/chacha.js';
 import { ed25519, x25519 } from '@noble/curves/ed25519.js';
 import { p256, p384, p521 } from '@noble/curves/nist.js';
 import { secp256k1 } from '@noble/curves/secp256k1.js';
@@ -6,11 +7,15 @@ import { hmac } from '@noble/hashes/hmac.js';
 import { sha256, sha512 } from '@noble/hashes/sha2.js';
 import { concatBytes, randomBytes } from '@noble/hashes/utils.js';
 import { base64urlnopad } from '@scure/base';
-import type { Curve, Primitives, PublicKey } from './contract.ts';
+import type { Curve, Part, Primitives, PublicKey } from './contract.ts';
+import { nobleAead } from './noble-aead.ts';
 
 const CURVES = { X25519: x25519, Ed25519: ed25519, 'P-256': p256, 'P-384': p384, 'P-521': p521, secp256k1 };
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { fatal: true });
+
+const bytesOf = (part: Part) => (typeof part === 'string' ? encoder.encode(part) : part);
+const concat = (parts: Part[]) => concatBytes(...parts.map(bytesOf));
 
 function weierstrass(curve: Curve) {
   if (curve === 'X25519' || curve === 'Ed25519') throw new RangeError(`${curve} is not a Weierstrass curve`);
@@ -29,21 +34,21 @@ function agree(secret: Uint8Array, { curve, bytes }: PublicKey): Uint8Array {
 }
 
 export const primitives: Primitives = {
-  toBase64url: base64urlnopad.encode,
+  toBase64url: (data) => base64urlnopad.encode(bytesOf(data)),
   fromBase64url: base64urlnopad.decode,
-  toUtf8: (text) => encoder.encode(text),
+  toUtf8: bytesOf,
   fromUtf8: (bytes) => decoder.decode(bytes),
-  concat: (parts) => concatBytes(...parts),
+  concat,
   randomBytes,
 
-  sha256,
-  hmacSha512: (key, parts) => hmac(sha512, key, concatBytes(...parts)),
+  sha256: (parts) => sha256(concat(parts)),
+  hmacSha512Half: (key, parts) => hmac(sha512, key, concat(parts)).subarray(0, 32),
   wrapKey: (kek, key) => aeskw(kek).encrypt(key),
   unwrapKey: (kek, wrapped) => aeskw(kek).decrypt(wrapped),
-  encryptCbc: (key, iv, plaintext) => cbc(key, iv).encrypt(plaintext),
+  encryptCbc: (key, iv, plaintext) => cbc(key, iv).encrypt(bytesOf(plaintext)),
   decryptCbc: (key, iv, ciphertext) => cbc(key, iv).decrypt(ciphertext),
-  encryptGcm: (key, iv, aad, plaintext) => gcm(key, iv, aad).encrypt(plaintext),
-  decryptGcm: (key, iv, aad, ciphertext, tag) => gcm(key, iv, aad).decrypt(concatBytes(ciphertext, tag)),
+  gcm: nobleAead(gcm),
+  xchacha: nobleAead(xchacha20poly1305),
 
   randomSecret: (curve) => CURVES[curve].utils.randomSecretKey(),
   publicOf,

@@ -1,0 +1,75 @@
+import { createCipheriv, createDecipheriv, createHmac, hash } from 'node:crypto';
+import { xchacha20poly1305 } from '@noble/ciphers/chacha.js';
+import { gather, randomBytes } from './buffers.ts';
+import type { Aead, Part, Primitives } from './contract.ts';
+import { nobleAead } from './noble-aead.ts';
+import { opensslCurves } from './openssl-curves.ts';
+
+const BLOCK = 16;
+const KEY_WRAP_IV = Buffer.alloc(8, 0xa6);
+const decoder = new TextDecoder('utf-8', { fatal: true });
+
+const toBase64url = (data: Part) => (Buffer.isBuffer(data) ? data : gather([data])).toString('base64url');
+
+/** Node's decoder skips what it does not understand, so the text must also be what the bytes encode to. */
+function fromBase64url(text: string): Uint8Array {
+  const bytes = Buffer.from(text, 'base64url');
+  if (bytes.toString('base64url') !== text) throw new SyntaxError('Not base64url');
+  return bytes;
+}
+
+/** Padding here saves `final()` and joining its result, which cost more than the encryption. */
+function encryptCbc(key: Uint8Array, iv: Uint8Array, plaintext: string): Uint8Array {
+  const bytes = gather([plaintext], BLOCK);
+  const length = bytes.length - BLOCK;
+  const padding = BLOCK - (length % BLOCK);
+  return createCipheriv('aes-256-cbc', key, iv).update(bytes.fill(padding, length).subarray(0, length + padding));
+}
+
+function decryptCbc(key: Uint8Array, iv: Uint8Array, ciphertext: Uint8Array): Uint8Array {
+  const padded = createDecipheriv('aes-256-cbc', key, iv).setAutoPadding(false).update(ciphertext);
+  const padding = padded[padded.length - 1] ?? 0;
+  let valid = padded.length === ciphertext.length && padding >= 1 && padding <= BLOCK;
+  for (let back = 2; valid && back <= padding; back++) valid = padded[padded.length - back] === padding;
+  if (!valid) throw new RangeError('Bad padding');
+  return padded.subarray(0, -padding);
+}
+
+const gcm: Aead = {
+  encrypt(key, iv, aad, plaintext) {
+    const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(gather([aad]));
+    const ciphertext = cipher.update(gather([plaintext]));
+    cipher.final();
+    return { ciphertext, tag: cipher.getAuthTag() };
+  },
+  decrypt(key, iv, aad, { ciphertext, tag }) {
+    const cipher = createDecipheriv('aes-256-gcm', key, iv, { authTagLength: 16 });
+    const plaintext = cipher
+      .setAAD(gather([aad]))
+      .setAuthTag(tag)
+      .update(ciphertext);
+    cipher.final();
+    return plaintext;
+  },
+};
+
+/** Everything on node:crypto, but for XChaCha20-Poly1305, which it lacks. */
+export const openssl: Primitives = {
+  toBase64url,
+  fromBase64url,
+  toUtf8: (text) => Buffer.from(text),
+  fromUtf8: (bytes) => decoder.decode(bytes),
+  concat: (parts) => Buffer.from(gather(parts)),
+  randomBytes,
+
+  sha256: (parts) => hash('sha256', gather(parts), 'buffer'),
+  hmacSha512Half: (key, parts) => createHmac('sha512', key).update(gather(parts)).digest().subarray(0, 32),
+  wrapKey: (kek, key) => createCipheriv('id-aes256-wrap', kek, KEY_WRAP_IV).update(key),
+  unwrapKey: (kek, wrapped) => createDecipheriv('id-aes256-wrap', kek, KEY_WRAP_IV).update(wrapped),
+  encryptCbc,
+  decryptCbc,
+  gcm,
+  xchacha: nobleAead(xchacha20poly1305),
+
+  ...opensslCurves,
+};

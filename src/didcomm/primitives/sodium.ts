@@ -1,0 +1,82 @@
+import { createRequire } from 'node:module';
+import { gather, randomBytes } from './buffers.ts';
+import type { Aead, EphemeralKey, Primitives } from './contract.ts';
+import { openssl } from './openssl.ts';
+
+type Bytes = Uint8Array;
+
+/** The part of sodium-native that is used. Each function writes into its leading arguments, and throws on failure. */
+interface Sodium {
+  crypto_scalarmult(shared: Bytes, secret: Bytes, peer: Bytes): void;
+  crypto_scalarmult_base(publicKey: Bytes, secret: Bytes): void;
+  crypto_aead_xchacha20poly1305_ietf_encrypt_detached(
+    ...args: [ciphertext: Bytes, tag: Bytes, plaintext: Bytes, aad: Bytes, unused: null, iv: Bytes, key: Bytes]
+  ): void;
+  crypto_aead_xchacha20poly1305_ietf_decrypt_detached(
+    ...args: [plaintext: Bytes, unused: null, ciphertext: Bytes, tag: Bytes, aad: Bytes, iv: Bytes, key: Bytes]
+  ): void;
+}
+
+/** sodium-native is optional, and does not load on a platform for which it ships no binary. */
+export function loadSodium(): Sodium | undefined {
+  try {
+    return createRequire(import.meta.url)('sodium-native');
+  } catch {
+    return undefined;
+  }
+}
+
+/** libsodium takes over where it is faster: X25519, which it does on bare bytes, and XChaCha20-Poly1305. */
+export function withSodium(sodium: Sodium): Primitives {
+  function multiply(secret: Bytes, peer: Bytes): Bytes {
+    const shared = Buffer.allocUnsafe(32);
+    sodium.crypto_scalarmult(shared, secret, peer);
+    return shared;
+  }
+
+  function ephemeralX25519(): EphemeralKey {
+    const secret = randomBytes(32);
+    const bytes = Buffer.allocUnsafe(32);
+    sodium.crypto_scalarmult_base(bytes, secret);
+    return { publicKey: { curve: 'X25519', bytes }, agree: (peer) => multiply(secret, peer.bytes) };
+  }
+
+  return {
+    ...openssl,
+    xchacha: xchacha(sodium),
+    ephemeralKey: (curve) => (curve === 'X25519' ? ephemeralX25519() : openssl.ephemeralKey(curve)),
+    agree: (own, peer) => (own.curve === 'X25519' ? multiply(own.bytes, peer.bytes) : openssl.agree(own, peer)),
+  };
+}
+
+function xchacha(sodium: Sodium): Aead {
+  return {
+    encrypt(key, iv, aad, plaintext) {
+      const ciphertext = Buffer.from(plaintext);
+      const tag = Buffer.allocUnsafe(16);
+      sodium.crypto_aead_xchacha20poly1305_ietf_encrypt_detached(
+        ciphertext,
+        tag,
+        ciphertext,
+        gather([aad]),
+        null,
+        iv,
+        key,
+      );
+      return { ciphertext, tag };
+    },
+    decrypt(key, iv, aad, { ciphertext, tag }) {
+      const plaintext = Buffer.allocUnsafe(ciphertext.length);
+      sodium.crypto_aead_xchacha20poly1305_ietf_decrypt_detached(
+        plaintext,
+        null,
+        ciphertext,
+        tag,
+        gather([aad]),
+        iv,
+        key,
+      );
+      return plaintext;
+    },
+  };
+}
