@@ -1,0 +1,42 @@
+import { randomUUID } from 'node:crypto';
+import {
+  type Attachment,
+  decodeBase64,
+  decodeUtf8,
+  type Message,
+  type NamedKey,
+  pack,
+  parseJson,
+} from '../didcomm/index.ts';
+
+export const PICKUP = 'https://didcomm.org/messagepickup/3.0';
+export const MEDIATION = 'https://didcomm.org/coordinate-mediation';
+
+/** The last part of a message's type, such as `status`. */
+export const kindOf = ({ type }: Message) => type.slice(type.lastIndexOf('/') + 1);
+
+/** Returns the reply if it is of one of these kinds, and otherwise throws an error that says what came. */
+export function expectKind(reply: Message | undefined, ...kinds: string[]): Message {
+  if (reply && kinds.includes(kindOf(reply))) return reply;
+  const came = reply ? [kindOf(reply), reply.body.code].filter(Boolean).join(' ') : 'nothing';
+  throw new Error(`The mediator answered ${came} where ${kinds.join(' or ')} was expected`);
+}
+
+/** The parsed message in an attachment of a delivery, in whichever form the mediator attached it. */
+export function contentOf({ data }: Attachment): unknown {
+  const content = data.base64 === undefined ? data.json : decodeUtf8(decodeBase64(data.base64));
+  return typeof content === 'string' ? parseJson(content) : content;
+}
+
+/** An anoncrypt forward of `inner`, which is JSON text, for the recipient `next`. */
+export function packForward(route: { did: string; key: NamedKey }, next: string, inner: string): string {
+  const id = randomUUID();
+  const headers = JSON.stringify({
+    id,
+    typ: 'application/didcomm-plain+json',
+    type: 'https://didcomm.org/routing/2.0/forward',
+    to: [route.did],
+    body: { next },
+  });
+  return pack(`${headers.slice(0, -1)},"attachments":[{"id":"${id}","data":{"json":${inner}}}]}`, { to: [route.key] });
+}
