@@ -1,0 +1,69 @@
+import { build, type Histogram } from 'hdr-histogram-js';
+
+/** What was timed: from a forward to its answer, delivery or acknowledgement; one poll; a socket's way back. */
+export type Span = 'accept' | 'delivery' | 'acknowledgement' | 'fetch' | 'reconnect';
+
+/** In milliseconds. */
+export interface Percentiles {
+  count: number;
+  p50: number;
+  p90: number;
+  p99: number;
+  p999: number;
+  max: number;
+  /** The value at each of CURVE's percentiles. */
+  curve: number[];
+}
+
+/** Evenly spaced on an axis that gives each further nine the same room: 0, …, 90, …, 99, …, 99.99. */
+export const CURVE = Array.from({ length: 41 }, (_, step) => 100 - 100 / 10 ** (step / 10));
+
+const newHistogram = () => build({ numberOfSignificantValueDigits: 3 });
+const millisecondsAt = (histogram: Histogram, percentile: number) => histogram.getValueAtPercentile(percentile) / 1000;
+
+/** HDR histograms in microseconds: their size does not grow with the length of a run. */
+export class Latencies {
+  readonly #spans = new Map<Span, Histogram>();
+  readonly #recent = newHistogram();
+
+  record(span: Span, milliseconds: number): void {
+    const micros = Math.round(milliseconds * 1000);
+    let histogram = this.#spans.get(span);
+    if (!histogram) {
+      histogram = newHistogram();
+      this.#spans.set(span, histogram);
+    }
+    histogram.recordValue(micros);
+    if (span !== 'accept' && span !== 'acknowledgement') this.#recent.recordValue(micros);
+  }
+
+  /** The scenario's main span since the last call. */
+  takeRecent(): { p50?: number; p99?: number } {
+    const recent = this.#recent;
+    const taken = recent.totalCount > 0 ? { p50: millisecondsAt(recent, 50), p99: millisecondsAt(recent, 99) } : {};
+    recent.reset();
+    return taken;
+  }
+
+  reset(): void {
+    this.#spans.clear();
+    this.#recent.reset();
+  }
+
+  summary(): Partial<Record<Span, Percentiles>> {
+    return Object.fromEntries([...this.#spans].map(([span, histogram]) => [span, percentilesOf(histogram)]));
+  }
+}
+
+function percentilesOf(histogram: Histogram): Percentiles {
+  const at = (percentile: number) => millisecondsAt(histogram, percentile);
+  return {
+    count: histogram.totalCount,
+    p50: at(50),
+    p90: at(90),
+    p99: at(99),
+    p999: at(99.9),
+    max: at(100),
+    curve: CURVE.map(at),
+  };
+}

@@ -1,0 +1,135 @@
+import { LRUCache } from 'lru-cache';
+import type { Latencies, Span } from './latencies.ts';
+
+/** `waiting` mail is meant to lie in a queue, so it is not timed. `standing` mail is not acknowledged either. */
+export type Purpose = 'timed' | 'waiting' | 'standing';
+
+interface Entry {
+  purpose: Purpose;
+  due: number;
+  answered: boolean;
+  delivered: boolean;
+  acknowledged: boolean;
+  stalled: boolean;
+}
+
+export type Counts = Ledger['counts'];
+
+/**
+ * Accounts for every message by its serial number.
+ * Invariant: a message has an entry from its sending until it is both answered and acknowledged, or refused. So memory
+ * follows what is under way, and a delivery without an entry is a repeat.
+ */
+export class Ledger {
+  readonly counts = {
+    sent: 0,
+    accepted: 0,
+    refused: 0,
+    delivered: 0,
+    repeated: 0,
+    acknowledged: 0,
+    lost: 0,
+    stalled: 0,
+    damaged: 0,
+    unsent: 0,
+  };
+  /** Refused messages by cause. */
+  readonly refusals: Record<string, number> = {};
+  /** When a message last moved a step forward. */
+  lastProgress = 0;
+  readonly #open = new Map<number, Entry>();
+  /** After a 503 or a broken connection the message may have been stored all the same. */
+  readonly #refused = new LRUCache<number, Entry>({ max: 100_000 });
+  readonly #latencies: Latencies;
+  readonly #stallMs: number;
+  #standing = 0;
+  #sweeping = false;
+
+  constructor(latencies: Latencies, stallMs: number) {
+    this.#latencies = latencies;
+    this.#stallMs = stallMs;
+  }
+
+  /** Messages with a step still to take. */
+  get underWay(): number {
+    return this.#open.size - this.#standing;
+  }
+
+  sent(serial: number, due: number, purpose: Purpose): void {
+    this.counts.sent++;
+    this.#open.set(serial, { purpose, due, answered: false, delivered: false, acknowledged: false, stalled: false });
+  }
+
+  answered(serial: number, refusal?: string): void {
+    const entry = this.#open.get(serial) as Entry;
+    entry.answered = true;
+    this.counts[refusal ? 'refused' : 'accepted']++;
+    this.#step(entry, refusal ? undefined : 'accept');
+    if (refusal) this.refusals[refusal] = (this.refusals[refusal] ?? 0) + 1;
+    if (refusal && !entry.delivered) this.#refused.set(serial, entry);
+    if (entry.acknowledged || (refusal && !entry.delivered)) this.#open.delete(serial);
+  }
+
+  /** Returns whether the agent should acknowledge it. */
+  delivered(serial: number): boolean {
+    const entry = this.#open.get(serial) ?? this.#reopen(serial);
+    const standing = entry?.purpose === 'standing';
+    if (entry && !entry.delivered) {
+      entry.delivered = true;
+      this.counts.delivered++;
+      if (standing) this.#standing++;
+      this.#step(entry, 'delivery');
+      if (this.#sweeping) this.#stall(entry);
+    } else if (!standing) {
+      this.counts.repeated++;
+    }
+    return !standing || this.#sweeping;
+  }
+
+  acknowledged(serial: number): void {
+    const entry = this.#open.get(serial);
+    if (!entry || entry.acknowledged) return;
+    entry.acknowledged = true;
+    this.counts.acknowledged++;
+    if (entry.purpose === 'standing') this.#standing--;
+    this.#step(entry, 'acknowledgement');
+    if (entry.answered) this.#open.delete(serial);
+  }
+
+  has(serial: number): boolean {
+    return this.#open.has(serial);
+  }
+
+  /** The last look into the queues begins. What is first seen there was stored, but never handed over. */
+  startSweep(): void {
+    this.#sweeping = true;
+  }
+
+  /** Standing mail that the sweep did not find was deleted without an acknowledgement, which is a loss too. */
+  close(): void {
+    for (const entry of this.#open.values()) {
+      if (!entry.delivered || entry.purpose === 'standing') this.counts.lost++;
+      else this.#stall(entry);
+    }
+    this.#open.clear();
+  }
+
+  #reopen(serial: number): Entry | undefined {
+    const entry = this.#refused.get(serial);
+    if (this.#refused.delete(serial)) this.#open.set(serial, entry as Entry);
+    return entry;
+  }
+
+  #step(entry: Entry, span?: Span): void {
+    this.lastProgress = performance.now();
+    if (entry.purpose !== 'timed') return;
+    const waited = this.lastProgress - entry.due;
+    if (span) this.#latencies.record(span, waited);
+    if (waited > this.#stallMs) this.#stall(entry);
+  }
+
+  #stall(entry: Entry): void {
+    if (!entry.stalled) this.counts.stalled++;
+    entry.stalled = true;
+  }
+}

@@ -1,0 +1,153 @@
+import { parseArgs } from 'node:util';
+import { z } from 'zod';
+
+const KIB = 1024;
+const MIB = KIB * KIB;
+
+/** Each scenario, with the defaults in which it differs from the others. */
+export const SCENARIOS = {
+  live: { agents: 500, duration: 10, about: 'many live agents: forward over HTTP, push, acknowledgement, status' },
+  busy: { agents: 2, duration: 10, about: 'the same cycle on a few agents, so that deliveries batch' },
+  poll: { agents: 50, duration: 10, about: 'agents that poll over HTTP' },
+  backlog: { agents: 20, duration: 0, about: 'agents that fetch mail which waited for them' },
+  idle: { agents: 10_000, duration: 30, about: 'live sockets with no mail' },
+  storm: { agents: 10_000, duration: 120, about: 'every socket is dropped and comes back at once' },
+  sendkey: { agents: 500, duration: 10, about: 'sendKey envelopes over sockets with receipts, pushed live' },
+};
+export type ScenarioName = keyof typeof SCENARIOS;
+
+const SIZE = /^(\d+(?:\.\d+)?) *(?:([km])i?)?b?$/i;
+
+const number = (min: number, max: number) => {
+  const error = `must be a number from ${min} to ${max}`;
+  return z.coerce.number({ error }).min(min, error).max(max, error);
+};
+const count = (min: number, max: number) => number(min, max).int('must be a whole number');
+const limit = number(0, 1e9);
+const bytes = z
+  .string()
+  .trim()
+  .regex(SIZE, 'must be a size such as 900, 1KB or 10MB')
+  .transform((text) => {
+    const [, amount, unit = ''] = SIZE.exec(text.toLowerCase()) ?? [];
+    return Math.round(Number(amount) * ({ k: KIB, m: MIB }[unit] ?? 1));
+  });
+
+const schema = z.object({
+  target: z.string().trim().optional().describe('URL, invitation or DID of a mediator (default: start a relay)'),
+  pid: z
+    .array(count(1, 2 ** 31))
+    .default([])
+    .describe('measure this process and its children too; repeatable'),
+  nodeFlag: z.array(z.string()).default([]).describe('for the started relay, as --node-flag=--cpu-prof; repeatable'),
+  agents: count(1, 1_000_000).optional().describe('accounts (default: by scenario)'),
+  keys: count(1, 10_000).default(1).describe('recipient keys per account, used in turn (1)'),
+  size: bytes
+    .pipe(
+      z
+        .number()
+        .min(KIB, 'must be at least 1KB')
+        .max(64 * MIB, 'must be at most 64MB'),
+    )
+    .default(KIB)
+    .describe('bytes of each stored message, such as 100KB (1KB)'),
+  rate: number(0.01, 1e6).optional().describe('messages a second, timed from when due (default: as fast as possible)'),
+  duration: number(0.1, 86_400).optional().describe('seconds measured; for storm, the most allowed'),
+  warmup: number(0, 3600).default(3).describe('seconds of the same load before measuring (3)'),
+  inFlight: count(1, 4096).optional().describe('unanswered forwards (64; fewer for large messages)'),
+  window: count(1, 1_000_000).optional().describe('unacknowledged messages at which senders wait (1000; likewise)'),
+  prepare: z.boolean().default(false).describe('build the forwards before measuring, to spare the harness'),
+  standing: count(0, 1_000_000).default(0).describe('messages left unacknowledged in each live account (0)'),
+  backlog: count(1, 1_000_000).default(500).describe('backlog: messages waiting for each agent (500)'),
+  pollInterval: number(0, 3600).default(0.25).describe('poll: seconds to wait after an empty poll (0.25)'),
+  timeout: number(0.1, 3600).default(10).describe('seconds after which a message or request has stalled (10)'),
+  maxUnits: limit.optional().describe('fail above this many agreement units a message'),
+  minRate: limit.optional().describe('fail below this many messages a second'),
+  maxP50: limit.optional().describe('fail above this median from forward to delivery, in ms'),
+  maxP99: limit.optional().describe('fail above this 99th percentile, in ms'),
+  maxSocketMemory: bytes.optional().describe('idle: fail above this much memory a socket, such as 20KB'),
+  maxMemoryGrowth: limit.optional().describe('fail if memory grows by more percent than this'),
+  maxReconnect: limit.optional().describe('storm: fail if all are not live again in this many seconds (60)'),
+  maxRefused: limit.default(0).describe('fail above this many refused messages (0)'),
+  maxRepeated: limit.default(0).describe('fail above this many repeated deliveries (0)'),
+  json: z.boolean().default(false).describe('print the result as JSON in place of the table'),
+  html: z.string().optional().describe('also write a report with plots to this file'),
+});
+
+const KINDS: Record<string, { type: 'string' | 'boolean'; multiple?: true }> = {
+  pid: { type: 'string', multiple: true },
+  nodeFlag: { type: 'string', multiple: true },
+  prepare: { type: 'boolean' },
+  json: { type: 'boolean' },
+};
+
+export type Options = ReturnType<typeof withDefaults>;
+
+export const flagOf = (name: string) => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
+export function parseOptions(args: string[]): Options {
+  const names = Object.keys(schema.shape);
+  const options = Object.fromEntries(names.map((name) => [flagOf(name), KINDS[name] ?? { type: 'string' as const }]));
+  const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
+  const parsed = schema.safeParse(Object.fromEntries(names.map((name) => [name, values[flagOf(name)]])));
+  if (!parsed.success) {
+    throw new Error(
+      parsed.error.issues.map(({ path, message }) => `--${flagOf(String(path[0]))} ${message}`).join('; '),
+    );
+  }
+  return checked(withDefaults(scenarioOf(positionals), parsed.data));
+}
+
+function scenarioOf(positionals: string[]): ScenarioName {
+  const name = positionals.join(' ').toLowerCase() || 'live';
+  if (Object.hasOwn(SCENARIOS, name)) return name as ScenarioName;
+  const known = Object.keys(SCENARIOS).join(', ');
+  throw new Error(`There is no scenario "${positionals.join(' ')}". Choose one of ${known}; a URL goes after --target`);
+}
+
+function withDefaults(scenario: ScenarioName, given: z.infer<typeof schema>) {
+  // Large messages get fewer places, so that the bytes under way stay within a default queue.
+  const fitting = (most: number, room: number) => Math.min(most, Math.floor(room / given.size));
+  const inFlight = given.inFlight ?? Math.max(2, fitting(64, 32 * MIB));
+  return {
+    scenario,
+    ...given,
+    agents: given.agents ?? SCENARIOS[scenario].agents,
+    duration: given.duration ?? SCENARIOS[scenario].duration,
+    inFlight,
+    window: given.window ?? Math.max(2 * inFlight, fitting(1000, 64 * MIB)),
+    maxReconnect: given.maxReconnect ?? (scenario === 'storm' ? 60 : undefined),
+  };
+}
+
+function checked(options: Options): Options {
+  const onlyIn = (name: keyof Options, ...scenarios: ScenarioName[]) => {
+    if (options[name] && !scenarios.includes(options.scenario)) {
+      throw new Error(`--${flagOf(name)} works only in these scenarios: ${scenarios.join(', ')}`);
+    }
+  };
+  onlyIn('standing', 'live', 'busy', 'sendkey');
+  onlyIn('duration', 'live', 'busy', 'sendkey', 'poll', 'idle', 'storm');
+  onlyIn('rate', 'live', 'busy', 'sendkey', 'poll');
+  onlyIn('prepare', 'live', 'busy', 'sendkey', 'poll');
+  onlyIn('maxSocketMemory', 'idle');
+  onlyIn('maxReconnect', 'storm');
+  if (options.target !== undefined && options.nodeFlag.length > 0) {
+    throw new Error('--node-flag is for a relay that the harness starts, so it cannot go with --target');
+  }
+  if (options.prepare && !options.rate && !options.warmup) {
+    throw new Error('--prepare needs a --warmup or a --rate, to know how many forwards to build');
+  }
+  return options;
+}
+
+export function help(): string {
+  const row = (name: string, about = '') => `  ${name.padEnd(22)}${about}`;
+  return [
+    'Usage: pickup-relay bench [SCENARIO] [flags]',
+    '\nScenarios (default: live)',
+    ...Object.entries(SCENARIOS).map(([name, { about, agents }]) => row(name, `${about} (${agents} agents)`)),
+    '\nFlags',
+    ...Object.entries(schema.shape).map(([name, type]) => row(`--${flagOf(name)}`, type.description)),
+  ].join('\n');
+}

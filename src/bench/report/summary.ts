@@ -1,0 +1,92 @@
+import type { Span } from '../latencies.ts';
+import type { Split } from '../result.ts';
+import type { Result } from '../verdict.ts';
+
+/** A heading row, then rows of a name and its figures. */
+export type Table = string[][];
+
+export const MIB = 1024 * 1024;
+
+export const SPAN_NAMES: Record<Span, string> = {
+  accept: 'forward to answer',
+  delivery: 'forward to delivery',
+  acknowledgement: 'forward to acknowledged',
+  fetch: 'request to delivery',
+  reconnect: 'drop to live again',
+};
+
+/** Three significant digits, and all the digits of a larger number. */
+function figure(value: number): string {
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString('en-US', digits);
+}
+
+export function title({ scenario, options }: Result): string {
+  const { agents, size, rate, inFlight, keys, standing, backlog } = options;
+  const parts = [
+    `${figure(agents)} agents`,
+    size < MIB ? `${figure(size / 1024)} KB messages` : `${figure(size / MIB)} MB messages`,
+    rate ? `${figure(rate)} a second` : `${inFlight} in flight`,
+    keys > 1 && `${figure(keys)} keys each`,
+    standing > 0 && `${figure(standing)} standing each`,
+    scenario === 'backlog' && `${figure(backlog)} waiting each`,
+  ];
+  return `${scenario}: ${parts.filter(Boolean).join(', ')}`;
+}
+
+/** The figures that are sentences. */
+export function lines(result: Result): string[] {
+  const { messages, refusals, harness, machine, mediator } = result;
+  const list = (counts: object) => Object.entries(counts).map(([name, count]) => `${figure(count)} ${name}`);
+  const { sent, damaged, unsent, ...always } = messages;
+  return [
+    headline(result),
+    `Whole run: ${list(always).join(', ')}`,
+    ...Object.entries(refusals).map(([cause, count]) => `Refused with ${cause}: ${figure(count)}`),
+    ...Object.entries(mediator.raisedLimits).map(([name, value]) => `Raised for this run: ${name}=${value}`),
+    `Harness: busy ${figure(harness.busy * 100)}%, ${figure(harness.cores)} cores, ${figure(harness.peakMemory / MIB)} MiB`,
+    `Machine: ${machine.cores} cores, ${machine.system}, Node ${machine.node}; one agreement takes ${figure(result.agreementMicros)} µs`,
+  ];
+}
+
+function headline({ scenario, options, seconds, relayed, perSecond, latencyMs }: Result): string {
+  const time = `${figure(seconds)} s`;
+  const sockets = `${figure(options.agents)} sockets`;
+  if (scenario === 'idle') return `${sockets} held for ${time}`;
+  if (scenario === 'storm') return `${figure(latencyMs.reconnect?.count ?? 0)} of ${sockets} live again in ${time}`;
+  return `${figure(perSecond)} messages a second (${figure(relayed)} in ${time})`;
+}
+
+export function tables(result: Result): Table[] {
+  return [latencyTable(result), costTable(result)].filter((table) => table.length > 1);
+}
+
+function latencyTable({ latencyMs }: Result): Table {
+  const rows = (Object.keys(SPAN_NAMES) as Span[]).flatMap((span) => {
+    const times = latencyMs[span];
+    return times ? [[SPAN_NAMES[span], ...[times.p50, times.p90, times.p99, times.p999, times.max].map(figure)]] : [];
+  });
+  return [['Latency, ms', 'p50', 'p90', 'p99', 'p99.9', 'max'], ...rows];
+}
+
+function costTable({ cpu, memory }: Result): Table {
+  const row = (name: string, split?: Split, unit = 1) =>
+    split ? [[name, ...[split.relay, split.redis, split.total].map((value) => figure(value / unit))]] : [];
+  return [
+    ['Cost', 'relay', 'Redis', 'total'],
+    ...row('agreement units a message', cpu?.unitsPerMessage),
+    ...row('CPU µs a message', cpu?.microsPerMessage),
+    ...row('CPU ns a byte', cpu?.nanosPerByte),
+    ...row('cores used', cpu?.cores),
+    ...row('KiB a socket', memory?.perSocket, 1024),
+    ...row('peak memory, MiB', memory?.peak, MIB),
+    ...row('memory growth, %', memory?.growthPercent),
+  ];
+}
+
+export function verdictLines({ warnings, failures, passed }: Result): string[] {
+  return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...(passed ? ['Passed'] : failures.map((failure) => `Failed: ${failure}`)),
+  ];
+}

@@ -1,0 +1,118 @@
+import { arch, availableParallelism, cpus, platform } from 'node:os';
+import type { Counts } from './ledger.ts';
+import type { Measurement, Sample } from './meter.ts';
+import type { Options } from './options.ts';
+import type { TreeUsage, Usage } from './process-tree.ts';
+
+export interface Observations {
+  options: Options;
+  mediator: { url: string; started: boolean; raisedLimits: Record<string, string> };
+  measurement: Measurement;
+  /** Before the first account was made. */
+  baseline?: TreeUsage;
+  agreementMicros: number;
+  counts: Counts;
+  refusals: Record<string, number>;
+  faults: Record<string, number>;
+}
+
+export interface Split {
+  relay: number;
+  redis: number;
+  total: number;
+}
+
+export type Figures = ReturnType<typeof figuresOf>;
+
+function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+}
+
+/** One figure for the relay, for Redis and for both. `read` is given a way to take that part's share of a usage. */
+function split(field: keyof Usage, read: (share: (usage?: TreeUsage) => number) => number): Split {
+  const of = (...parts: (keyof TreeUsage)[]) =>
+    read((usage) => parts.reduce((sum, part) => sum + (usage?.[part][field] ?? 0), 0));
+  return { relay: of('relay'), redis: of('redis'), total: of('relay', 'redis') };
+}
+
+function cpuBetween(from: Sample, to: Sample, divisor: number): Split {
+  return split('cpuSeconds', (share) => (share(to.usage) - share(from.usage)) / divisor);
+}
+
+export function figuresOf(seen: Observations) {
+  const { options, measurement, baseline, agreementMicros } = seen;
+  const { first, last, seconds, samples } = measurement;
+  const relayed = last.acknowledged - first.acknowledged;
+  return {
+    scenario: options.scenario,
+    date: new Date().toISOString(),
+    options,
+    mediator: seen.mediator,
+    machine: {
+      cpu: cpus()[0]?.model,
+      cores: availableParallelism(),
+      system: `${platform()} ${arch()}`,
+      node: process.version,
+    },
+    messages: seen.counts,
+    refusals: seen.refusals,
+    faults: seen.faults,
+    seconds,
+    relayed,
+    perSecond: relayed / seconds,
+    latencyMs: measurement.latency,
+    agreementMicros,
+    cpu: baseline && cpuOf(measurement, relayed, options.size, agreementMicros),
+    memory: baseline && memoryOf(samples, baseline, options),
+    harness: {
+      busy: measurement.harnessBusy,
+      cores: (last.harnessCpuSeconds - first.harnessCpuSeconds) / seconds,
+      peakMemory: Math.max(...samples.map((sample) => sample.harnessMemory)),
+    },
+    timeline: samples.slice(1).map((sample, before) => pointOf(first, samples[before] as Sample, sample)),
+  };
+}
+
+function cpuOf({ first, last, seconds }: Measurement, relayed: number, size: number, agreementMicros: number) {
+  const per = (divisor: number) => (divisor > 0 ? cpuBetween(first, last, divisor) : undefined);
+  return {
+    seconds: cpuBetween(first, last, 1),
+    cores: cpuBetween(first, last, seconds),
+    microsPerMessage: per(relayed / 1e6),
+    unitsPerMessage: per((relayed * agreementMicros) / 1e6),
+    nanosPerByte: per((relayed * size) / 1e9),
+  };
+}
+
+function memoryOf(samples: Sample[], baseline: TreeUsage, { scenario, agents }: Options) {
+  const memory = (read: Parameters<typeof split>[1]) => split('memory', read);
+  const end = samples.at(-1)?.usage;
+  const quarter = (index: number) =>
+    samples.slice(Math.floor((samples.length * index) / 4), Math.ceil((samples.length * (index + 1)) / 4));
+  // The first quarter is left out, since heaps are still finding their size in it.
+  const growth = memory((share) => {
+    const level = (index: number) => median(quarter(index).map(({ usage }) => share(usage)));
+    return level(1) > 0 ? (level(3) / level(1) - 1) * 100 : 0;
+  });
+  return {
+    before: memory((share) => share(baseline)),
+    peak: memory((share) => Math.max(...samples.map(({ usage }) => share(usage)))),
+    end: memory((share) => share(end)),
+    growthPercent: growth,
+    perSocket: scenario === 'idle' ? memory((share) => (share(end) - share(baseline)) / agents) : undefined,
+  };
+}
+
+function pointOf(first: Sample, before: Sample, sample: Sample) {
+  const interval = sample.seconds - before.seconds;
+  return {
+    seconds: sample.seconds - first.seconds,
+    perSecond: (sample.acknowledged - before.acknowledged) / interval,
+    p50: sample.p50,
+    p99: sample.p99,
+    cores: sample.usage && cpuBetween(before, sample, interval),
+    memory: sample.usage && split('memory', (share) => share(sample.usage)),
+    harnessCores: (sample.harnessCpuSeconds - before.harnessCpuSeconds) / interval,
+    harnessMemory: sample.harnessMemory,
+  };
+}

@@ -1,0 +1,61 @@
+import { flagOf, type Options } from './options.ts';
+import type { Figures } from './result.ts';
+
+export interface Result extends Figures {
+  passed: boolean;
+  failures: string[];
+  warnings: string[];
+}
+
+const BUSY_LIMIT = 0.9;
+
+type Threshold = Extract<keyof Options, `max${string}` | `min${string}`>;
+
+const THRESHOLDS: Record<Threshold, (figures: Figures) => number | undefined> = {
+  maxUnits: ({ cpu }) => cpu?.unitsPerMessage?.total,
+  minRate: ({ perSecond }) => perSecond,
+  maxP50: ({ latencyMs }) => latencyMs.delivery?.p50,
+  maxP99: ({ latencyMs }) => latencyMs.delivery?.p99,
+  maxSocketMemory: ({ memory }) => memory?.perSocket?.total,
+  maxMemoryGrowth: ({ memory }) => memory?.growthPercent.total,
+  maxReconnect: ({ seconds }) => seconds,
+  maxRefused: ({ messages }) => messages.refused,
+  maxRepeated: ({ messages }) => messages.repeated,
+};
+
+export function judge(figures: Figures, notes: string[]): Result {
+  const failures = [...brokenPromises(figures), ...missedThresholds(figures)];
+  return { passed: failures.length === 0, failures, warnings: [...notes, ...bottleneck(figures)], ...figures };
+}
+
+function brokenPromises({ messages, faults, options }: Figures): string[] {
+  const counted: [string, number][] = [
+    ['accepted messages were lost', messages.lost],
+    [`messages stalled for over ${options.timeout} s`, messages.stalled],
+    ['messages arrived changed, or at the wrong agent', messages.damaged],
+    ['messages were due but never sent, so the rate was not kept', messages.unsent],
+    ...Object.entries(faults).map(([fault, times]): [string, number] => [`times: ${fault}`, times]),
+  ];
+  const failures = counted.filter(([, count]) => count > 0).map(([what, count]) => `${count} ${what}`);
+  return messages.accepted === 0 ? ['No message was accepted', ...failures] : failures;
+}
+
+function missedThresholds(figures: Figures): string[] {
+  return (Object.keys(THRESHOLDS) as Threshold[]).flatMap((name) => {
+    const limit = figures.options[name];
+    if (limit === undefined) return [];
+    const flag = `--${flagOf(name)} ${limit}`;
+    const value = THRESHOLDS[name](figures);
+    if (value === undefined) return [`${flag} cannot be checked: this run does not measure it`];
+    const missed = name.startsWith('min') ? value < limit : value > limit;
+    return missed ? [`${flag} was missed: ${Number(value.toFixed(2))}`] : [];
+  });
+}
+
+function bottleneck({ harness }: Figures): string[] {
+  if (harness.busy < BUSY_LIMIT) return [];
+  return [
+    `The harness was the bottleneck (busy ${Math.round(harness.busy * 100)}% of the time): ` +
+      'the mediator may be faster than this rate and these latencies show',
+  ];
+}

@@ -1,0 +1,35 @@
+import { accessSync, constants } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { help, parseOptions } from '../bench/options.ts';
+import { Progress } from '../bench/progress.ts';
+import { htmlReport } from '../bench/report/html.ts';
+import { textReport } from '../bench/report/text.ts';
+import { runBench } from '../bench/run.ts';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const INTERRUPTED = 130;
+
+export async function run(args: string[]): Promise<number> {
+  if (args.includes('--help') || args.includes('-h')) {
+    console.log(help());
+    return 0;
+  }
+  const options = parseOptions(args);
+  // A long run should not end in the news that its report has nowhere to go.
+  if (options.html) accessSync(dirname(options.html), constants.W_OK);
+  const interrupt = new AbortController();
+  const stop = () => interrupt.abort();
+  for (const signal of SIGNALS) process.on(signal, stop);
+  try {
+    const result = await runBench(options, new Progress(process.stderr), interrupt.signal);
+    console.log(options.json ? JSON.stringify(result) : textReport(result));
+    if (options.html) await writeFile(options.html, htmlReport(result));
+    return result.passed ? 0 : 1;
+  } catch (error) {
+    if (interrupt.signal.aborted) return INTERRUPTED;
+    throw error;
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, stop);
+  }
+}

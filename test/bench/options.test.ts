@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { parseOptions } from '../../src/bench/options.ts';
+
+test('with no flags it is the headline cycle', () => {
+  expect(parseOptions([])).toMatchObject({ scenario: 'live', agents: 500, size: 1024, inFlight: 64, keys: 1 });
+});
+
+test.each([
+  ['2000', 2000],
+  ['100kb', 102_400],
+  [' 1.5 MiB ', 1_572_864],
+  ['10M', 10_485_760],
+])('reads the size "%s"', (text, size) => {
+  expect(parseOptions(['--size', text]).size).toBe(size);
+});
+
+test('large messages under way fit a default queue', () => {
+  const { window, size } = parseOptions(['busy', '--size', '10MB']);
+  expect(window * size).toBeLessThan(100 * 1024 * 1024);
+});
+
+test.each([
+  ['--agents many', '--agents must be a number from 1 to 1000000'],
+  ['--in-flight 1.5', '--in-flight must be a whole number'],
+  ['--size big', '--size must be a size such as'],
+  ['--size 10', '--size must be at least 1KB'],
+  ['constructor', 'There is no scenario "constructor"'],
+  ['idle --rate 5', '--rate works only in these scenarios'],
+])('refuses %s, and names the cause', (args, message) => {
+  expect(() => parseOptions(args.split(' '))).toThrow(message);
+});

@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { htmlReport } from '../../src/bench/report/html.ts';
+import { judge } from '../../src/bench/verdict.ts';
+import { chromiumPath, launchBrowser } from '../support/browser.ts';
+import { bench } from './bench.ts';
+import { startToyMediator } from './toy-mediator.ts';
+
+const toyRun = async (flags) => bench((await startToyMediator()).url, `--rate 20 ${flags}`);
+
+test('the warm-up is accounted for, but not measured', async () => {
+  const result = await toyRun('--warmup 0.25 --duration 0.5');
+  expect(result.messages.acknowledged).toBe(15);
+  expect(result).toMatchObject({ relayed: 10, latencyMs: { delivery: { count: 10 } } });
+});
+
+test('a missed threshold fails the run, and so does one that cannot be checked', async () => {
+  const { failures } = await toyRun('--min-rate 1000 --max-p99 600000 --max-units 14');
+  expect(failures).toEqual([
+    '--max-units 14 cannot be checked: this run does not measure it',
+    expect.stringContaining('--min-rate 1000 was missed'),
+  ]);
+});
+
+test('it warns when the harness is the bottleneck, and only then', async () => {
+  const { passed, failures, warnings, ...figures } = await toyRun('');
+  const warningsAt = (busy) => judge({ ...figures, harness: { ...figures.harness, busy } }, []).warnings;
+  expect(warningsAt(0.97)).toEqual([expect.stringContaining('The harness was the bottleneck')]);
+  expect(warningsAt(0.5)).toEqual([]);
+});
+
+test.skipIf(!chromiumPath)("the HTML report draws its plots offline, and a mediator's words stay text", async () => {
+  const markup = '<img src=x onerror="document.title=1"></script>';
+  const result = await toyRun(`--duration 1 --pid ${process.pid}`);
+  const page = await (await launchBrowser()).newPage();
+  const trouble = [];
+  page.on('pageerror', (error) => trouble.push(error)).on('request', (request) => trouble.push(request.url()));
+  await page.setContent(htmlReport({ ...result, passed: false, failures: [markup] }));
+  expect(await page.locator('canvas').count()).toBe(5);
+  expect(await page.locator('.verdict').textContent()).toContain(markup);
+  expect(trouble).toEqual([]);
+});
