@@ -1,0 +1,124 @@
+import type { Message } from '../didcomm/index.ts';
+import type { MessageType, Operation } from './connections/payload.ts';
+import type { AgentError } from './errors.ts';
+import type { Database } from './platform/types.ts';
+
+export interface AgentOptions {
+  /** The relay's URL, such as `http://127.0.0.1:8080`. */
+  relay: string;
+  /** A folder in Node, an IndexedDB name in a browser, or any abstract-level database. */
+  storage: string | Database;
+  /** For a relay that enrols only agents with a token. */
+  enrolmentToken?: string;
+  handlers?: Handlers;
+  /** Handles plain DIDComm messages. */
+  onMessage?(message: ReceivedMessage): unknown;
+  /** Somebody has accepted an invitation. It runs before that connection's first message is handled. */
+  onConnection?(connection: Connection): unknown;
+  /** Without it, errors are thrown as uncaught exceptions. */
+  onError?(error: AgentError): void;
+  onState?(state: AgentState, cause?: AgentError): void;
+  /** A batch of mail is on disk. It is acknowledged and handled once this has returned. */
+  onStored?(batch: { count: number }): unknown;
+  /** The relay has confirmed an acknowledgement of `count` messages, and still holds `waiting`. */
+  onAcknowledged?(batch: { count: number; waiting: number }): void;
+  /** Default `auto`: a socket, and polling while none can be had. */
+  transport?: 'auto' | 'socket' | 'poll';
+  /** Messages in one poll and in one write, up to 100. Default 100. */
+  batchSize?: number;
+  /** Default 2,000. */
+  pollIntervalMs?: number;
+  /** A socket that is silent this long is tested, and has half as long to answer. Default 30,000. */
+  heartbeatMs?: number;
+  /** Mail that is stored but not handled. Default 20,000 messages and 256 MiB. */
+  maxInboxMessages?: number;
+  maxInboxBytes?: number;
+  /** Mail that no relay has taken yet. One recipient may fill half. Default 20,000 messages and 256 MiB. */
+  maxOutboxMessages?: number;
+  maxOutboxBytes?: number;
+}
+
+export type AgentState = 'connecting' | 'live' | 'polling' | 'offline' | 'paused' | 'closed';
+
+export interface HandlerContext {
+  agent: Agent;
+  /** The same if a crash makes the handler run again. */
+  messageId: string;
+}
+
+export type Handler<Type extends MessageType> = (
+  context: HandlerContext,
+  connection: Connection,
+  operation: Operation<Type>,
+  messageContent: unknown[],
+) => unknown;
+
+export type Handlers = { [Type in MessageType]?: Handler<Type> };
+
+export interface Connection {
+  /** The same on both sides, and no secret. */
+  readonly id: string;
+  /** What this side passed to `invite` or `accept`. It is never sent. */
+  readonly label: string | undefined;
+  readonly state: 'open' | 'closed';
+  /** Resolves once the other side's relay has stored the message. Until then it is retried, across restarts too. */
+  send<Type extends MessageType>(type: Type, operation: Operation<Type>, messageContent: unknown[]): Promise<void>;
+  /** Closes this side at once, and resolves once the other side's relay has the notice. */
+  close(): Promise<void>;
+}
+
+export interface OutgoingMessage {
+  type: string;
+  body?: Record<string, unknown>;
+  [header: string]: unknown;
+}
+
+export interface ReceivedMessage extends Message {
+  /** The DID that provably sent the message. If there is none, `from` is absent too. */
+  sender: string | undefined;
+  /** The `from` of an anonymous message, which anyone could have written. */
+  claimedFrom: string | undefined;
+}
+
+/** A message that is parked, set aside or unsent. */
+export interface HeldMessage {
+  id: string;
+  connectionId: string | undefined;
+  /** The last failure. */
+  reason: string | undefined;
+  /** The payload if it could be read, or else the envelope. */
+  message: unknown;
+}
+
+export interface Agent {
+  readonly did: string;
+  readonly state: AgentState;
+  /** Makes an invitation that works once. */
+  invite(options?: { label?: string }): Promise<string>;
+  /** The invitations that nobody has accepted yet. */
+  invitations(): Promise<string[]>;
+  revoke(invitation: string): Promise<void>;
+  /** Resolves once the inviter's relay has the handshake. The inviter may be offline. */
+  accept(invitation: string, options?: { label?: string }): Promise<Connection>;
+  /** The open connections, oldest first. */
+  connections(): Connection[];
+  /** Sends an authcrypted DIDComm message, and resolves with its id once the recipient's mediator has it. */
+  sendMessage(to: string, message: OutgoingMessage): Promise<string>;
+  /** Asks the relay how much mail it holds for this agent. */
+  status(): Promise<{ waiting: number }>;
+  /** Stops fetching mail. Sending, and the handling of stored mail, go on. */
+  pause(): void;
+  /** Fetches mail again. If it was not paused, it tests the socket or retries at once. */
+  resume(): void;
+  /** Mail with no handler, or whose handler kept throwing. */
+  parked(): Promise<HeldMessage[]>;
+  /** Offers each parked message to its handler once more. */
+  retry(): Promise<void>;
+  /** Mail that could not be decrypted. */
+  setAside(): Promise<HeldMessage[]>;
+  unsent(): Promise<HeldMessage[]>;
+  /** Deletes a parked, set-aside or unsent message. */
+  discard(id: string): Promise<void>;
+  /** Waits up to five seconds for running handlers. Unsent mail goes out at the next start. */
+  close(): Promise<void>;
+}

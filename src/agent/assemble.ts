@@ -1,0 +1,53 @@
+import { fetchDidDocument } from '#platform';
+import { Resolver } from '../didcomm/index.ts';
+import { openAccount } from './account.ts';
+import type { Agent } from './api.ts';
+import { Connections } from './connections/connections.ts';
+import { Directory } from './connections/directory.ts';
+import { Reporter } from './errors.ts';
+import { Courier } from './mail/courier.ts';
+import { Dispatcher, type Mail } from './mail/dispatcher.ts';
+import { Inbox, type Parked } from './mail/inbox.ts';
+import { Intake } from './mail/intake.ts';
+import { type Letter, Outbox } from './mail/outbox.ts';
+import { SetAside, type Unreadable } from './mail/set-aside.ts';
+import { Sorter } from './mail/sorter.ts';
+import type { Settings } from './options.ts';
+import { Acknowledger } from './relay/acknowledger.ts';
+import { Enrolment } from './relay/enrolment.ts';
+import { Link } from './relay/link.ts';
+import { Queue } from './storage/queue.ts';
+import type { Store } from './storage/store.ts';
+import { Bell, Latch } from './timing.ts';
+
+export type Parts = Awaited<ReturnType<typeof assemble>>;
+
+/** Mail comes in by link, intake, sorter, inbox and dispatcher, and goes out by outbox and courier. */
+export async function assemble(settings: Settings, store: Store, agent: () => Agent) {
+  const stop = new Latch();
+  const resolver = new Resolver({ fetchWeb: fetchDidDocument });
+  const reporter = new Reporter(settings.onError);
+  const { identity, mediator } = await openAccount(settings, store, resolver, stop);
+  const enrolment = new Enrolment(store, mediator, settings.enrolmentToken, stop);
+  const directory = await Directory.load(store, enrolment);
+  const shared = { settings, store, stop, reporter, identity, mediator, enrolment, directory, retryNow: new Bell() };
+
+  const outbox = new Outbox({
+    ...shared,
+    queue: await Queue.load<Letter>(store, 'outbox'),
+    courier: new Courier(mediator.address),
+    abandon: (transaction, sendKey) => directory.erase(transaction, sendKey),
+  });
+  const connections = new Connections({ ...shared, outbox });
+  const inbox = new Inbox({
+    ...shared,
+    waiting: await Queue.load<Mail>(store, 'inbox'),
+    parked: await Queue.load<Parked>(store, 'parked'),
+    setAside: new SetAside(await Queue.load<Unreadable>(store, 'aside'), reporter),
+    dispatcher: new Dispatcher({ ...shared, connections, agent }),
+  });
+  const acknowledger = new Acknowledger(mediator, stop, (batch) => reporter.notify(settings.onAcknowledged, batch));
+  const intake = new Intake({ ...shared, inbox, acknowledger, sorter: new Sorter({ ...shared, inbox, outbox }) });
+  const link = new Link({ ...shared, intake, acknowledger });
+  return { ...shared, resolver, outbox, connections, inbox, acknowledger, intake, link };
+}

@@ -1,0 +1,72 @@
+import { xchacha20poly1305 } from '@noble/ciphers/chacha.js';
+import { managedNonce } from '@noble/ciphers/utils.js';
+import * as z from 'zod/mini';
+import { decodeBase64, decodeUtf8, toBase64url, toUtf8 } from '../../didcomm/encoding.ts';
+import { isObject, parseJson } from '../../didcomm/index.ts';
+import { AgentError, asAgentError } from '../errors.ts';
+import { randomId } from '../ids.ts';
+
+export const OPERATIONS = {
+  connection: ['cxnEstablished', 'cxnExtended', 'cxnClosed'],
+  subscription: ['subscribe', 'grant', 'unsubscribe'],
+  content: ['create', 'update', 'delete'],
+  command: ['invoke', 'result'],
+} as const;
+
+export type MessageType = keyof typeof OPERATIONS;
+export type Operation<Type extends MessageType = MessageType> = (typeof OPERATIONS)[Type][number];
+export const MESSAGE_TYPES = Object.keys(OPERATIONS) as MessageType[];
+
+export interface Payload {
+  type: MessageType;
+  operation: Operation;
+  messageContent: unknown[];
+}
+
+export const sendKeySchema = z.string().check(z.regex(/^[\w-]{22,128}$/));
+
+export const envelopeSchema = z.object({
+  sendKey: sendKeySchema,
+  messageId: z.string().check(z.minLength(1), z.maxLength(128)),
+  payload: z.string(),
+});
+
+export type Envelope = z.infer<typeof envelopeSchema>;
+
+const cipher = (key: string, sendKey: string, messageId: string) =>
+  managedNonce(xchacha20poly1305)(decodeBase64(key), toUtf8(JSON.stringify([sendKey, messageId])));
+
+/** Returns the JSON text of an envelope. It refuses what the other side would. */
+export function sealPayload(payload: Payload, key: string, sendKey: string, messageId = randomId()): string {
+  try {
+    const text = JSON.stringify(payload);
+    readPayload(text);
+    const sealed = toBase64url(cipher(key, sendKey, messageId).encrypt(toUtf8(text)));
+    return JSON.stringify({ sendKey, messageId, payload: sealed });
+  } catch (error) {
+    throw asAgentError(error, 'bad-message', 'The message cannot be sent');
+  }
+}
+
+/** Undefined if the payload was not sealed under this key for this sendKey and messageId. */
+export function openPayload({ sendKey, messageId, payload }: Envelope, key: string): Payload | undefined {
+  let plaintext: Uint8Array;
+  try {
+    plaintext = cipher(key, sendKey, messageId).decrypt(decodeBase64(payload));
+  } catch {
+    return undefined;
+  }
+  return readPayload(decodeUtf8(plaintext));
+}
+
+function readPayload(text: string): Payload {
+  const value = parseJson(text);
+  const { type, operation, messageContent } = (isObject(value) ? value : {}) as unknown as Payload;
+  if (!MESSAGE_TYPES.includes(type)) throw mustBe('The type', `one of ${MESSAGE_TYPES.join(', ')}`);
+  const operations: readonly string[] = OPERATIONS[type];
+  if (!operations.includes(operation)) throw mustBe(`An operation of ${type}`, `one of ${operations.join(', ')}`);
+  if (!Array.isArray(messageContent)) throw mustBe('messageContent', 'an array');
+  return { type, operation, messageContent };
+}
+
+const mustBe = (what: string, rule: string) => new AgentError('bad-message', `${what} must be ${rule}`);

@@ -1,0 +1,82 @@
+/** docs/agent-reference.md says when each one occurs. */
+export type AgentErrorCode =
+  | 'bad-option'
+  | 'bad-invitation'
+  | 'bad-message'
+  | 'invitation-used'
+  | 'too-many-connections'
+  | 'connection-closed'
+  | 'agent-closed'
+  | 'discarded'
+  | 'unreachable'
+  | 'wrong-relay'
+  | 'denied'
+  | 'not-enrolled'
+  | 'refused'
+  | 'too-large'
+  | 'unknown-recipient'
+  | 'unresolvable'
+  | 'undecryptable'
+  | 'no-handler'
+  | 'handler-failed'
+  | 'inbox-full'
+  | 'outbox-full'
+  | 'storage-full'
+  | 'storage-failed'
+  | 'storage-locked'
+  | 'storage-version';
+
+export class AgentError extends Error {
+  override readonly name = 'AgentError';
+  readonly code: AgentErrorCode;
+
+  constructor(code: AgentErrorCode, message: string, cause?: unknown) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const hasCode = (error: unknown, ...codes: AgentErrorCode[]): error is AgentError =>
+  error instanceof AgentError && codes.includes(error.code);
+
+/** Passes an AgentError on as it is, and gives any other error a code and a context. */
+export function asAgentError(error: unknown, code: AgentErrorCode, context: string): AgentError {
+  return error instanceof AgentError ? error : new AgentError(code, `${context}: ${messageOf(error)}`, error);
+}
+
+export const agentClosed = (): AgentError => new AgentError('agent-closed', 'The agent is closed');
+
+export const invitationUsed = (): AgentError => new AgentError('invitation-used', 'The invitation was used before');
+
+export const undecryptable = (cause: unknown): AgentError =>
+  new AgentError('undecryptable', `A message cannot be read and was set aside: ${messageOf(cause)}`, cause);
+
+/** Tells the app of failures that no call of its own is waiting for. */
+export class Reporter {
+  readonly #onError: ((error: AgentError) => void) | undefined;
+
+  constructor(onError?: (error: AgentError) => void) {
+    this.#onError = onError;
+  }
+
+  /** With no `onError`, the error is thrown where nothing can catch it. */
+  report(error: AgentError): void {
+    this.notify(this.#onError ?? rethrow, error);
+  }
+
+  /** For an error that was reported before. Throwing it again would end the process at every start. */
+  remind(error: AgentError): void {
+    this.notify(this.#onError, error);
+  }
+
+  /** Calls the app outside the agent's own loops, so that a listener that throws cannot break one. */
+  notify<Args extends unknown[]>(listener: ((...args: Args) => void) | undefined, ...args: Args): void {
+    if (listener) queueMicrotask(() => listener(...args));
+  }
+}
+
+function rethrow(error: AgentError): never {
+  throw error;
+}

@@ -1,0 +1,117 @@
+import { DidcommError, didOf, type Opened } from '../../didcomm/index.ts';
+import type { Agent, Handler, ReceivedMessage } from '../api.ts';
+import type { ConnectionName, Connections } from '../connections/connections.ts';
+import type { MessageType, Payload } from '../connections/payload.ts';
+import { AgentError, asAgentError, messageOf, type Reporter, undecryptable } from '../errors.ts';
+import type { Identity } from '../identity.ts';
+import { digest } from '../ids.ts';
+import type { Settings } from '../options.ts';
+import { insist } from '../storage/insist.ts';
+import { SeenWindow } from '../storage/seen.ts';
+import type { Store } from '../storage/store.ts';
+import type { Transaction } from '../storage/transaction.ts';
+import { type Latch, sleep } from '../timing.ts';
+
+/** What the inbox holds. A DIDComm envelope is opened in its own lane, since its sender's DID may be on the web. */
+export type Mail =
+  | { kind: 'payload'; connection: ConnectionName; messageId: string; payload: Payload }
+  | { kind: 'established'; connection: ConnectionName }
+  | { kind: 'didcomm'; envelope: unknown };
+
+export interface Outcome {
+  mail: Mail;
+  error?: AgentError;
+  /** The same for a DIDComm message that is sent again in another envelope. */
+  fingerprint?: string;
+}
+
+type Call = { run(): unknown; fingerprint?: string };
+
+export const handledMessages = (transaction: Transaction): SeenWindow => new SeenWindow(transaction, 'didcomm');
+
+export interface DispatcherParts {
+  settings: Settings;
+  store: Store;
+  reporter: Reporter;
+  identity: Identity;
+  connections: Connections;
+  agent(): Agent;
+}
+
+/** Calls the app's code for a piece of mail. */
+export class Dispatcher {
+  readonly #parts: DispatcherParts;
+
+  constructor(parts: DispatcherParts) {
+    this.#parts = parts;
+  }
+
+  canHandle(mail: Mail): boolean {
+    const { handlers, onMessage } = this.#parts.settings;
+    if (mail.kind === 'didcomm') return onMessage !== undefined;
+    // The library has dealt with the opening and closing of a connection. The app need not listen.
+    if (mail.kind === 'established' || mail.payload.operation === 'cxnClosed') return true;
+    return handlers?.[mail.payload.type] !== undefined;
+  }
+
+  /** A handler that throws is called again after each of the delays. Undefined if `stop` came first. */
+  async dispatch(mail: Mail, retryDelays: number[], stop: Latch): Promise<Outcome | undefined> {
+    const call = await this.#prepare(mail).catch((error) => asAgentError(error, 'undecryptable', 'Cannot dispatch'));
+    if (call instanceof AgentError) return { mail, error: call };
+    if (call.fingerprint && (await this.#wasHandled(call.fingerprint, stop))) return { mail };
+    for (let attempt = 0; !stop.released; attempt++) {
+      try {
+        await call.run();
+        return { mail, fingerprint: call.fingerprint };
+      } catch (cause) {
+        const delay = retryDelays[attempt];
+        if (delay === undefined) return { mail, error: handlerFailed(cause) };
+        await sleep(delay, stop);
+      }
+    }
+    return undefined;
+  }
+
+  #wasHandled(fingerprint: string, stop: Latch): Promise<boolean | undefined> {
+    const { store, reporter } = this.#parts;
+    return insist(() => store.transact((transaction) => handledMessages(transaction).has(fingerprint)), stop, reporter);
+  }
+
+  async #prepare(mail: Mail): Promise<Call> {
+    if (mail.kind === 'didcomm') return this.#prepareMessage(mail.envelope);
+    const { settings, connections, agent } = this.#parts;
+    const connection = connections.handle(mail.connection);
+    if (mail.kind === 'established') return { run: () => settings.onConnection?.(connection) };
+    const { type, operation, messageContent } = mail.payload;
+    if (!this.canHandle(mail)) throw noHandler(`handler for the type ${type}`);
+    const handler = settings.handlers?.[type] as Handler<MessageType> | undefined;
+    const context = { agent: agent(), messageId: mail.messageId };
+    return { run: () => handler?.(context, connection, operation, structuredClone(messageContent)) };
+  }
+
+  async #prepareMessage(envelope: unknown): Promise<Call> {
+    const { identity, settings } = this.#parts;
+    const opened = await identity.open(envelope).catch((cause) => {
+      if (!(cause instanceof DidcommError) || cause.code !== 'unresolvable') throw undecryptable(cause);
+      throw new AgentError('unresolvable', `The sender of a message cannot be checked: ${cause.message}`, cause);
+    });
+    if (!settings.onMessage) throw noHandler('onMessage');
+    const message = received(opened, identity.did);
+    const fingerprint = digest(`${message.sender} ${opened.plaintext}`);
+    return { run: () => settings.onMessage?.(structuredClone(message)), fingerprint };
+  }
+}
+
+const handlerFailed = (cause: unknown) =>
+  new AgentError('handler-failed', `A handler threw, so its message is parked: ${messageOf(cause)}`, cause);
+
+const noHandler = (what: string) => new AgentError('no-handler', `There is no ${what}, so a message was parked`);
+
+function received({ message, sender, signer }: Opened, ownDid: string): ReceivedMessage {
+  // Anyone can pass a signed message on, so a signature counts only on one that names this agent.
+  const proven = sender?.did ?? (message.to?.map(didOf).includes(ownDid) ? signer : undefined);
+  const { from, ...rest } = message;
+  return proven
+    ? { ...message, sender: proven, claimedFrom: undefined }
+    : { ...rest, sender: undefined, claimedFrom: from };
+}

@@ -1,0 +1,182 @@
+import type { AgentState } from '../api.ts';
+import { type AgentError, asAgentError, hasCode, type Reporter } from '../errors.ts';
+import type { Intake } from '../mail/intake.ts';
+import type { Settings } from '../options.ts';
+import { Bell, backoff, Latch, sleep, until } from '../timing.ts';
+import type { Acknowledger } from './acknowledger.ts';
+import type { Enrolment } from './enrolment.ts';
+import { LiveSocket } from './live-socket.ts';
+import { type Mediator, PICKUP, waitingIn } from './mediator.ts';
+
+const SERVICE_RESTART = 1012;
+const BAD_REQUEST = 4400;
+/** A deploy closes every socket at the same moment. */
+const RESTART_SPREAD_MS = 5000;
+/** A socket that lasts this long, or brings mail, is worth trying again at once. */
+const SOUND_SOCKET_MS = 5000;
+
+export interface LinkParts {
+  settings: Settings;
+  mediator: Mediator;
+  enrolment: Enrolment;
+  intake: Intake;
+  acknowledger: Acknowledger;
+  reporter: Reporter;
+  /** Rung when a wait between attempts has lost its point. */
+  retryNow: Bell;
+}
+
+/** Fetches mail: live while a socket can be had, by polling while it cannot. */
+export class Link {
+  state: AgentState = 'connecting';
+  readonly #parts: LinkParts;
+  readonly #resumed = new Bell();
+  #running: Latch | undefined;
+  #socket: LiveSocket | undefined;
+  #reported = false;
+
+  constructor(parts: LinkParts) {
+    this.#parts = parts;
+  }
+
+  resume(): void {
+    if (this.state === 'closed') return;
+    this.#resumed.ring();
+    this.#parts.retryNow.ring();
+    if (this.state === 'live') this.#socket?.probe();
+    if (this.#running) return;
+    this.#running = new Latch();
+    this.#show('connecting');
+    void (this.#parts.settings.transport === 'poll' ? this.#keepPolling(this.#running) : this.#keepLive(this.#running));
+  }
+
+  stop(state: 'paused' | 'closed'): void {
+    if (this.state === 'closed') return;
+    this.#running?.release();
+    this.#running = undefined;
+    this.#show(state);
+  }
+
+  async #keepLive(stop: Latch): Promise<void> {
+    let fallback: Latch | undefined;
+    const stopPolling = () => {
+      fallback?.release();
+      fallback = undefined;
+    };
+    stop.listen(stopPolling);
+    for (let failures = 0; !stop.released; ) {
+      const { socket, wasSound } = await this.#session(stop, failures, stopPolling);
+      const error = await this.#diagnose(socket.error, stop, socket.closeCode);
+      if (stop.released) return;
+      const isRestart = socket.closeCode === SERVICE_RESTART;
+      failures = wasSound ? 0 : failures + 1;
+      if (!fallback) this.#show('offline', error);
+      if (!fallback && failures > 0 && !isRestart && this.#parts.settings.transport === 'auto') {
+        fallback = new Latch();
+        void this.#keepPolling(fallback);
+      }
+      await sleep(isRestart ? Math.random() * RESTART_SPREAD_MS : backoff(failures), stop, this.#resumed.next);
+      await this.#parts.intake.emptied(stop);
+    }
+  }
+
+  /** Returns when the socket has ended. */
+  async #session(stop: Latch, failures: number, onOpen: () => void) {
+    const { mediator, settings, intake } = this.#parts;
+    const lastTimedOut = this.#socket?.timedOut;
+    const socket = new LiveSocket(mediator, settings.heartbeatMs, (delivery, bytes) => {
+      intake.offer(delivery, bytes);
+      // A browser cannot stop reading a socket. Without one, the mail waits at the relay.
+      if (intake.isFlooded) socket.end();
+    });
+    this.#socket = socket;
+    const stopListening = stop.listen(() => socket.end());
+    await until(socket.opened, socket.ended);
+    const [since, offered] = [Date.now(), intake.offered];
+    if (!socket.ended.released) onOpen();
+    await this.#goLive(socket, { isRetry: failures > 0, lastTimedOut }).catch((error) => socket.end(error));
+    const wasLive = this.state === 'live';
+    await until(socket.ended);
+    stopListening();
+    return { socket, wasSound: intake.offered > offered || (wasLive && Date.now() - since > SOUND_SOCKET_MS) };
+  }
+
+  async #goLive(socket: LiveSocket, history: { isRetry: boolean; lastTimedOut?: boolean }): Promise<void> {
+    const { enrolment, acknowledger, settings } = this.#parts;
+    if (socket.ended.released) return;
+    await enrolment.repair();
+    const status = await socket.ask(`${PICKUP}/live-delivery-change`, { live_delivery: true });
+    if (socket.ended.released) return;
+    // The last socket may have been silent only because a large message was crossing a slow link.
+    if (history.lastTimedOut) socket.expect(Number(status.body.total_bytes ?? 0) * (4 / 3));
+    acknowledger.use(socket);
+    this.#show('live');
+    // Asking saves the relay's wait before it pushes a backlog. But mail that is polled in vain too often loses its
+    // place, so a link that keeps breaking waits for the push.
+    if (waitingIn(status) > 0 && !history.isRetry) {
+      socket.ask(`${PICKUP}/delivery-request`, { limit: settings.batchSize }).catch((error) => socket.end(error));
+    }
+  }
+
+  async #keepPolling(stop: Latch): Promise<void> {
+    const { settings } = this.#parts;
+    let limit = settings.batchSize;
+    for (let failures = 0; !stop.released; ) {
+      const resumed = this.#resumed.next;
+      try {
+        const tookMail = await this.#poll(limit, stop);
+        failures = 0;
+        if (tookMail) limit = Math.min(limit * 2, settings.batchSize);
+        else await sleep(settings.pollIntervalMs * (0.75 + Math.random() / 2), stop, resumed);
+      } catch (failure) {
+        const error = await this.#diagnose(failure, stop);
+        if (!stop.released) this.#show('offline', error);
+        // The link may be one that breaks before a whole batch is across.
+        limit = 1;
+        await sleep(backoff(++failures), stop, resumed);
+      }
+    }
+  }
+
+  async #poll(limit: number, stop: Latch): Promise<boolean> {
+    const { mediator, enrolment, intake } = this.#parts;
+    await intake.settled(stop);
+    await enrolment.repair();
+    const answer = await mediator.ask(`${PICKUP}/delivery-request`, { limit }, stop);
+    if (stop.released) return false;
+    this.#show('polling');
+    const taken = intake.taken;
+    intake.offer(answer);
+    await intake.settled(stop);
+    return intake.taken > taken;
+  }
+
+  /** Mends what can be mended, and reports once what needs a person. */
+  async #diagnose(failure: unknown, stop: Latch, closeCode?: number): Promise<AgentError> {
+    const { enrolment, mediator, reporter } = this.#parts;
+    let error = asAgentError(failure, 'refused', 'Cannot fetch mail');
+    try {
+      if (error.code === 'not-enrolled') await enrolment.enrolAgain();
+      if (closeCode === BAD_REQUEST) await mediator.checkIdentity(stop);
+    } catch (cause) {
+      error = asAgentError(cause, 'refused', 'Cannot enrol');
+    }
+    if (hasCode(error, 'denied', 'wrong-relay') && !this.#reported && !stop.released) {
+      this.#reported = true;
+      reporter.report(error);
+    }
+    return error;
+  }
+
+  #show(state: AgentState, cause?: AgentError): void {
+    if (state === this.state) return;
+    const { enrolment, reporter, settings, retryNow, acknowledger } = this.#parts;
+    this.state = state;
+    reporter.notify(settings.onState, state, cause);
+    if (state !== 'live' && state !== 'polling') return;
+    this.#reported = false;
+    retryNow.ring();
+    acknowledger.hurry();
+    void enrolment.sweep();
+  }
+}

@@ -1,0 +1,47 @@
+import type { Transaction } from './transaction.ts';
+
+/** Twice the mail that the intake lets wait for an acknowledgement, so whatever the relay can repeat is in it. */
+export const WINDOW_SIZE = 1000;
+
+/** The last ids seen in one scope, such as a sendKey: a ring of ids on disk, and a mark for each to look it up. */
+export class SeenWindow {
+  readonly #transaction: Transaction;
+  readonly #prefix: string;
+
+  constructor(transaction: Transaction, scope: string) {
+    this.#transaction = transaction;
+    this.#prefix = `seen/${scope}`;
+  }
+
+  async has(id: string): Promise<boolean> {
+    return (await this.#transaction.get(`${this.#prefix}/id/${id}`)) !== undefined;
+  }
+
+  /** Returns false if the id was there already. */
+  async add(id: string): Promise<boolean> {
+    if (await this.has(id)) return false;
+    const count = await this.#count();
+    const slot = count % WINDOW_SIZE;
+    if (count >= WINDOW_SIZE) await this.#vacate(slot);
+    this.#transaction.put(`${this.#prefix}/slot/${slot}`, id);
+    this.#transaction.put(`${this.#prefix}/id/${id}`, true);
+    this.#transaction.put(`${this.#prefix}/count`, count + 1);
+    return true;
+  }
+
+  async clear(): Promise<void> {
+    const used = Math.min(await this.#count(), WINDOW_SIZE);
+    for (let slot = 0; slot < used; slot++) await this.#vacate(slot);
+    this.#transaction.delete(`${this.#prefix}/count`);
+  }
+
+  async #count(): Promise<number> {
+    return (await this.#transaction.get<number>(`${this.#prefix}/count`)) ?? 0;
+  }
+
+  async #vacate(slot: number): Promise<void> {
+    const key = `${this.#prefix}/slot/${slot}`;
+    this.#transaction.delete(`${this.#prefix}/id/${await this.#transaction.get<string>(key)}`);
+    this.#transaction.delete(key);
+  }
+}

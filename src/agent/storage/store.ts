@@ -1,0 +1,113 @@
+import { openDatabase } from '#platform';
+import { AgentError, agentClosed, messageOf } from '../errors.ts';
+import type { Change, Database, OpenDatabase } from '../platform/types.ts';
+import { Transaction } from './transaction.ts';
+
+const FORMAT_VERSION = 1;
+const TEXT = { keyEncoding: 'utf8', valueEncoding: 'utf8' };
+
+const under = (prefix: string) => ({ ...TEXT, gt: `${prefix}/`, lt: `${prefix}0` });
+
+/**
+ * The agent's JSON records. Invariant: operations run one at a time in the order of the calls, and a
+ * transaction resolves only after a synced write.
+ */
+export class Store {
+  readonly #open: OpenDatabase;
+  #last: Promise<unknown> = Promise.resolve();
+  #needsRecovery = false;
+  #closed = false;
+
+  private constructor(open: OpenDatabase) {
+    this.#open = open;
+  }
+
+  /** A database that the app hands in is opened if need be, and stays the app's to close. */
+  static async open(storage: string | Database): Promise<Store> {
+    const opening =
+      typeof storage === 'string' ? openDatabase(storage) : storage.open().then(() => ({ database: storage }));
+    const store = new Store(await opening.catch(throwStorageError));
+    try {
+      await store.transact(checkFormat);
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+    return store;
+  }
+
+  get<T>(key: string): Promise<T | undefined> {
+    return this.transact((transaction) => transaction.get<T>(key));
+  }
+
+  /** The keys under `prefix/`, in order and without the prefix. */
+  async keys(prefix: string): Promise<string[]> {
+    const keys = await this.#inTurn((database) => database.keys<string>(under(prefix)).all().catch(throwStorageError));
+    return keys.map((key) => key.slice(prefix.length + 1));
+  }
+
+  async values<T>(prefix: string): Promise<T[]> {
+    const read = (database: Database) => database.values<string, string>(under(prefix)).all().catch(throwStorageError);
+    return (await this.#inTurn(read)).map((text) => JSON.parse(text));
+  }
+
+  /** `work` must not call the store: it would wait for itself. */
+  transact<T>(work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
+    return this.#inTurn(async (database) => {
+      const transaction = new Transaction((key) => database.get<string, string>(key, TEXT).catch(throwStorageError));
+      const result = await work(transaction);
+      if (transaction.changes.size > 0) await this.#write(database, transaction);
+      for (const effect of transaction.effects) effect();
+      return result;
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#last;
+    await this.#open.close?.();
+  }
+
+  async #write(database: Database, { changes }: Transaction): Promise<void> {
+    const batch = [...changes].map(
+      ([key, value]): Change => (value === undefined ? { type: 'del', key } : { type: 'put', key, value }),
+    );
+    try {
+      await database.batch(batch, { ...TEXT, sync: true });
+    } catch (error) {
+      this.#needsRecovery = true;
+      throwStorageError(error);
+    }
+  }
+
+  #inTurn<T>(operation: (database: Database) => Promise<T>): Promise<T> {
+    if (this.#closed) return Promise.reject(agentClosed());
+    const result = this.#last.then(async () => {
+      if (this.#needsRecovery) await this.#open.recover?.().catch(throwStorageError);
+      this.#needsRecovery = false;
+      return operation(this.#open.database);
+    });
+    this.#last = Promise.allSettled([result]);
+    return result;
+  }
+}
+
+async function checkFormat(transaction: Transaction): Promise<void> {
+  const version = await transaction.get<number>('format');
+  if (version === undefined) transaction.put('format', FORMAT_VERSION);
+  else if (version !== FORMAT_VERSION) {
+    const problem = `The storage has format ${version}, and this version of pickup-relay reads format ${FORMAT_VERSION}`;
+    throw new AgentError('storage-version', problem);
+  }
+}
+
+function throwStorageError(error: unknown): never {
+  if (error instanceof AgentError) throw error;
+  const root = (error as Error).cause ?? error;
+  const { code, name } = root as { code?: unknown; name?: string };
+  if (code === 'LEVEL_LOCKED') throw new AgentError('storage-locked', 'Another agent is using this storage', error);
+  // LevelDB passes on the system's error as text only.
+  const isFull = /no space|not enough space|quota|too large/i.test(`${name} ${messageOf(root)}`);
+  if (isFull) throw new AgentError('storage-full', `The storage is full: ${messageOf(root)}`, error);
+  throw new AgentError('storage-failed', `The storage failed: ${messageOf(root)}`, error);
+}
