@@ -1,30 +1,45 @@
-import { Level } from 'level';
+import { type IDBPDatabase, openDB } from 'idb';
 import { unresolvable } from '../../didcomm/errors.ts';
 import { AgentError, messageOf } from '../errors.ts';
 import { http } from '../relay/http.ts';
 import { Latch } from '../timing.ts';
-import type { OpenDatabase, Socket, SocketEvents } from './types.ts';
+import type { OpenDatabase, Range, Socket, SocketEvents } from './types.ts';
 
 /** Long enough for a page that is being reloaded to let go. */
 const LOCK_WAIT_MS = 3000;
 
+const RECORDS = 'records';
+
 export async function openDatabase(name: string): Promise<OpenDatabase> {
   const unlock = await lock(name);
-  const database = new Level(name);
-  try {
-    await database.open();
-  } catch (error) {
+  const indexedDb = await openDB(name, 1, { upgrade: (created) => created.createObjectStore(RECORDS) }).catch(
+    (error) => {
+      unlock();
+      throw error;
+    },
+  );
+  const close = async () => {
+    indexedDb.close();
     unlock();
-    throw error;
-  }
-  demandStrictDurability((database as unknown as { db: IDBDatabase }).db);
-  return { database, close: () => database.close().finally(unlock) };
+  };
+  return { database: asLevel(indexedDb), close };
 }
 
-/** browser-level takes the default durability, under which a write may complete before it is on disk. */
-function demandStrictDurability(indexedDb: IDBDatabase): void {
-  const begin = indexedDb.transaction.bind(indexedDb);
-  indexedDb.transaction = (stores, mode) => begin(stores, mode, { durability: 'strict' });
+/** browser-level cannot ask for strict durability, without which a write may complete before it is on disk. */
+function asLevel(indexedDb: IDBPDatabase): OpenDatabase['database'] {
+  const between = ({ gt, lt }: Range) => IDBKeyRange.bound(gt, lt, true, true);
+  return {
+    get: (key) => indexedDb.get(RECORDS, key),
+    keys: (range) => ({ all: () => indexedDb.getAllKeys(RECORDS, between(range)) }),
+    values: (range) => ({ all: () => indexedDb.getAll(RECORDS, between(range)) }),
+    async batch(changes) {
+      const { store, done } = indexedDb.transaction(RECORDS, 'readwrite', { durability: 'strict' });
+      const writes = changes.map((change) =>
+        change.type === 'put' ? store.put(change.value, change.key) : store.delete(change.key),
+      );
+      await Promise.all([...writes, done]);
+    },
+  };
 }
 
 /** IndexedDB, unlike LevelDB, lets two tabs in at once, and they would overwrite each other's mail. */

@@ -1,15 +1,18 @@
-import type { AbstractLevel } from 'abstract-level';
+/** The part of abstract-level that the agent uses. Each call names its encodings, so the database's own do not matter. */
+export interface Database {
+  open(): Promise<void>;
+  get(key: string, options: object): Promise<unknown>;
+  keys(range: Range): { all(): Promise<unknown[]> };
+  values(range: Range): { all(): Promise<unknown[]> };
+  batch(changes: Change[], options: object): Promise<void>;
+}
 
-/** The part of abstract-level that the agent uses. Every implementation has it, whatever its encodings. */
-// biome-ignore lint/suspicious/noExplicitAny: the agent names its own encodings in each call
-export type Database = Pick<AbstractLevel<any, any, any>, 'open' | 'close' | 'get' | 'keys' | 'values'> & {
-  batch(operations: Change[], options: object): Promise<void>;
-};
+export type Range = { gt: string; lt: string };
 
 export type Change = { type: 'put'; key: string; value: string } | { type: 'del'; key: string };
 
 export interface OpenDatabase {
-  database: Database;
+  database: Omit<Database, 'open'>;
   /** Makes the database safe to write to again after a write has failed. */
   recover?(): Promise<void>;
   close?(): Promise<void>;

@@ -6,8 +6,6 @@ import { Transaction } from './transaction.ts';
 const FORMAT_VERSION = 1;
 const TEXT = { keyEncoding: 'utf8', valueEncoding: 'utf8' };
 
-const under = (prefix: string) => ({ ...TEXT, gt: `${prefix}/`, lt: `${prefix}0` });
-
 /**
  * The agent's JSON records. Invariant: operations run one at a time in the order of the calls, and a
  * transaction resolves only after a synced write.
@@ -42,21 +40,19 @@ export class Store {
 
   /** The keys under `prefix/`, in order and without the prefix. */
   async keys(prefix: string): Promise<string[]> {
-    const keys = await this.#inTurn((database) => database.keys<string>(under(prefix)).all().catch(throwStorageError));
-    return keys.map((key) => key.slice(prefix.length + 1));
+    return (await this.#scan('keys', prefix)).map((key) => key.slice(prefix.length + 1));
   }
 
   async values<T>(prefix: string): Promise<T[]> {
-    const read = (database: Database) => database.values<string, string>(under(prefix)).all().catch(throwStorageError);
-    return (await this.#inTurn(read)).map((text) => JSON.parse(text));
+    return (await this.#scan('values', prefix)).map((text) => JSON.parse(text));
   }
 
   /** `work` must not call the store: it would wait for itself. */
   transact<T>(work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
-    return this.#inTurn(async (database) => {
-      const transaction = new Transaction((key) => database.get<string, string>(key, TEXT).catch(throwStorageError));
+    return this.#inTurn(async () => {
+      const transaction = new Transaction((key) => this.#read(key));
       const result = await work(transaction);
-      if (transaction.changes.size > 0) await this.#write(database, transaction);
+      if (transaction.changes.size > 0) await this.#write(transaction);
       for (const effect of transaction.effects) effect();
       return result;
     });
@@ -68,24 +64,33 @@ export class Store {
     await this.#open.close?.();
   }
 
-  async #write(database: Database, { changes }: Transaction): Promise<void> {
+  #scan(what: 'keys' | 'values', prefix: string): Promise<string[]> {
+    const range = { ...TEXT, gt: `${prefix}/`, lt: `${prefix}0` };
+    return this.#inTurn(() => this.#open.database[what](range).all().catch(throwStorageError) as Promise<string[]>);
+  }
+
+  #read(key: string): Promise<string | undefined> {
+    return this.#open.database.get(key, TEXT).catch(throwStorageError) as Promise<string | undefined>;
+  }
+
+  async #write({ changes }: Transaction): Promise<void> {
     const batch = [...changes].map(
       ([key, value]): Change => (value === undefined ? { type: 'del', key } : { type: 'put', key, value }),
     );
     try {
-      await database.batch(batch, { ...TEXT, sync: true });
+      await this.#open.database.batch(batch, { ...TEXT, sync: true });
     } catch (error) {
       this.#needsRecovery = true;
       throwStorageError(error);
     }
   }
 
-  #inTurn<T>(operation: (database: Database) => Promise<T>): Promise<T> {
+  #inTurn<T>(operation: () => Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(agentClosed());
     const result = this.#last.then(async () => {
       if (this.#needsRecovery) await this.#open.recover?.().catch(throwStorageError);
       this.#needsRecovery = false;
-      return operation(this.#open.database);
+      return operation();
     });
     this.#last = Promise.allSettled([result]);
     return result;
