@@ -6,7 +6,9 @@ import { loadSodium, withSodium } from '../../src/didcomm/primitives/sodium.ts';
 /** A fresh copy of the envelope layer that runs on the given primitives. */
 async function layerOn(name, primitives) {
   vi.resetModules();
-  vi.doMock('#primitives', () => ({ primitives }));
+  vi.doMock('../../src/didcomm/primitives/node.ts', () => ({ primitives }));
+  const { toBase64url } = await import('../../src/didcomm/encoding.ts');
+  if (toBase64url !== primitives.toBase64url) throw new Error(`The envelope layer is not running on ${name}`);
   const layer = await import('../../src/didcomm/index.ts');
   const { readDocument } = await import('../../src/didcomm/document.ts');
   const { openSigned } = await import('../../src/didcomm/unpack.ts');
