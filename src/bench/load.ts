@@ -38,14 +38,21 @@ export class Load {
     });
   }
 
-  /** Sends this many messages to each agent. */
+  /** Sends this many messages to each agent, but gives up on a mediator that has stopped answering. */
   async sendEach(stage: string, perAgent: number, purpose: Purpose): Promise<void> {
-    const { ledger, progress } = this.#run;
+    const { ledger, progress, timeoutMs } = this.#run;
     const total = perAgent * this.#recipients.length;
     const sentBefore = ledger.counts.sent;
     let left = total;
     progress.stage(stage, () => (ledger.counts.sent - sentBefore) / total);
-    await this.#inParallel(async () => left-- > 0 && this.#send(this.#take(), performance.now(), purpose));
+    await this.#inParallel(async () => {
+      if (left === 0) return false;
+      left--;
+      const due = performance.now();
+      await this.#send(this.#take(), due, purpose);
+      return performance.now() - due < timeoutMs;
+    });
+    ledger.counts.unsent += left;
   }
 
   async sendFor(seconds: number): Promise<void> {

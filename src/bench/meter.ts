@@ -32,6 +32,7 @@ export interface Measurement {
 /** Watches one stretch of a run. Scenarios begin and end it with no mail under way, so its CPU time is all theirs. */
 export class Meter {
   readonly #pids: number[];
+  readonly #strangers = new Set<number>();
   readonly #ledger: Ledger;
   readonly #latencies: Latencies;
 
@@ -42,7 +43,7 @@ export class Meter {
   }
 
   async usage(): Promise<TreeUsage | undefined> {
-    return this.#pids.length > 0 ? treeUsage(this.#pids) : undefined;
+    return this.#pids.length > 0 ? treeUsage(this.#pids, this.#strangers) : undefined;
   }
 
   async measure(work: () => Promise<unknown>, expectedSeconds: number): Promise<Measurement> {

@@ -25,21 +25,25 @@ const TICKS_PER_SECOND = 100;
 
 const isRedis = (row?: ProcessRow) => row !== undefined && /^(redis|valkey)/.test(row.name);
 
-/** The given processes and all their descendants, each once. */
-export async function processTree(roots: number[]): Promise<ProcessRow[]> {
+/**
+ * The given processes and all their descendants, each once. `strangers` collects the other processes, so that later
+ * calls need not read them: reading every process at each sample would show in the harness's latencies.
+ */
+export async function processTree(roots: number[], strangers = new Set<number>()): Promise<ProcessRow[]> {
   const linux = process.platform === 'linux';
-  const all = linux ? await readProc() : await readPs();
+  const all = linux ? await readProc(strangers) : await readPs();
   const tree = new Set(all.filter((row) => roots.includes(row.pid)));
   for (const member of tree) {
     for (const row of all) if (row.parent === member.pid && row.pid !== process.pid) tree.add(row);
   }
+  for (const row of all) if (!tree.has(row)) strangers.add(row.pid);
   const missing = roots.find((pid) => !all.some((row) => row.pid === pid));
   if (missing !== undefined) throw new Error(`Process ${missing} is not running, so it cannot be measured`);
   return linux ? Promise.all([...tree].map(withMemory)) : [...tree];
 }
 
-export async function treeUsage(roots: number[]): Promise<TreeUsage> {
-  const tree = await processTree(roots);
+export async function treeUsage(roots: number[], strangers?: Set<number>): Promise<TreeUsage> {
+  const tree = await processTree(roots, strangers);
   const usage = { relay: { cpuSeconds: 0, memory: 0 }, redis: { cpuSeconds: 0, memory: 0 } };
   for (const row of tree) {
     const part = isRedis(row) ? usage.redis : usage.relay;
@@ -50,8 +54,10 @@ export async function treeUsage(roots: number[]): Promise<TreeUsage> {
   return usage;
 }
 
-async function readProc(): Promise<ProcessRow[]> {
-  const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
+async function readProc(strangers: Set<number>): Promise<ProcessRow[]> {
+  const listed = new Set((await readdir('/proc')).map(Number).filter(Boolean));
+  for (const pid of strangers) if (!listed.has(pid)) strangers.delete(pid);
+  const pids = [...listed].filter((pid) => !strangers.has(pid));
   const stats = await Promise.all(pids.map((pid) => readProcFile(pid, 'stat')));
   return stats.filter(Boolean).map(parseStat);
 }
@@ -63,7 +69,7 @@ async function withMemory(row: ProcessRow): Promise<ProcessRow> {
 }
 
 /** Empty if the process ended after it was listed. */
-function readProcFile(pid: number | string, name: string): Promise<string> {
+function readProcFile(pid: number, name: string): Promise<string> {
   return readFile(`/proc/${pid}/${name}`, 'latin1').catch(() => '');
 }
 

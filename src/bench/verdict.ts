@@ -33,7 +33,7 @@ function brokenPromises({ messages, faults, options }: Figures): string[] {
     ['accepted messages were lost', messages.lost],
     [`messages stalled for over ${options.timeout} s`, messages.stalled],
     ['messages arrived changed, or at the wrong agent', messages.damaged],
-    ['messages were due but never sent, so the rate was not kept', messages.unsent],
+    ['messages were never sent, because the load could not be kept up', messages.unsent],
     ...Object.entries(faults).map(([fault, times]): [string, number] => [`times: ${fault}`, times]),
   ];
   const failures = counted.filter(([, count]) => count > 0).map(([what, count]) => `${count} ${what}`);

@@ -37,6 +37,12 @@ describe('the harness fails a mediator that', () => {
     expect(result.failures).toContainEqual(expect.stringContaining('never sent'));
   });
 
+  test('hangs while its queues are filled, without waiting for every message in turn', async () => {
+    const { url } = await startToyMediator({ beforeForward: () => new Promise(() => {}) });
+    const { messages } = await bench(url, '--standing 1000 --rate 1 --timeout 3');
+    expect(messages).toMatchObject({ accepted: 0, unsent: 2996 });
+  });
+
   test('pauses, by charging the pause to every message that fell due in it', async () => {
     const { url } = await startToyMediator({ beforeForward: (count) => count === 1 && sleep(2000) });
     const result = await bench(url, `${TWENTY} --in-flight 1 --max-p50 1000`);
