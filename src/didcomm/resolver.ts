@@ -8,8 +8,8 @@ import { encodeMultikey } from './multikey.ts';
 
 export type { ResolvedDid };
 
-/** Room for more than 50,000 DIDs with two keys and an endpoint each. */
-const CACHE_BYTES = 128 * 1024 * 1024;
+/** Room for 50,000 DIDs that each hold two keys and their mediator's DID. */
+const CACHE_BYTES = 192 * 1024 * 1024;
 const WEB_LIFETIME_MS = 5 * 60_000;
 
 /** Resolves did:peer:0, 2 and 4 and did:key, and did:web when it is given a way to fetch. */
