@@ -1,0 +1,59 @@
+import { Refusal } from '../problems.ts';
+import { type QueueStatus, toStatus } from './mail.ts';
+import { type AccountId, accountOfRedisKey, redisKeys } from './names.ts';
+import type { Client } from './redis/client.ts';
+import type { Room } from './room.ts';
+import { loadScript } from './scripts.ts';
+
+const scripts = {
+  block: loadScript('block'),
+  enrol: loadScript('enrol'),
+  inspect: loadScript('inspect'),
+  replay: loadScript('replay'),
+};
+
+export interface Standing extends QueueStatus {
+  enrolled: boolean;
+  blocked: boolean;
+  keys: number;
+}
+
+/** Who is enrolled, who is blocked, and which of their requests have been carried out. */
+export class Accounts {
+  readonly #client: Client;
+  readonly #room: Room;
+
+  constructor(client: Client, room: Room) {
+    this.#client = client;
+    this.#room = room;
+  }
+
+  async inspect(account: AccountId): Promise<Standing> {
+    const keys: [string, string] = [redisKeys.account(account), redisKeys.index(account)];
+    const [enrolled, blocked, listed = 0, ...status] = await this.#client.script<number[]>(scripts.inspect, keys);
+    return { enrolled: enrolled === 1, blocked: blocked === 1, keys: listed, ...toStatus(status) };
+  }
+
+  /** Returns whether the account is new. */
+  async enrol(account: AccountId): Promise<boolean> {
+    const name = redisKeys.account(account);
+    if (this.#room.at(name) !== 'plenty') throw new Refusal('store-full');
+    return (await this.#client.replicated(scripts.enrol, [name])) === 1;
+  }
+
+  /** A blocked account gets no mail and no answers. What waits for it is kept. */
+  async setBlocked(account: AccountId, blocked: boolean): Promise<void> {
+    await this.#client.replicated(scripts.block, [redisKeys.account(account)], [Number(blocked)]);
+  }
+
+  /** Whether this envelope was carried out before. Refuses an account that is not enrolled. */
+  async isReplay(account: AccountId, fingerprint: string, { remember }: { remember: boolean }): Promise<boolean> {
+    const keys: [string, string] = [redisKeys.account(account), redisKeys.requests(account)];
+    return (await this.#client.script(scripts.replay, keys, [fingerprint, Number(remember)])) === 1;
+  }
+
+  /** Walks all accounts that have mail waiting. It scans Redis, so it is for background work. */
+  async *withMail(): AsyncGenerator<AccountId> {
+    for await (const names of this.#client.scan(redisKeys.anyIndex)) yield* names.map(accountOfRedisKey);
+  }
+}

@@ -1,0 +1,9 @@
+#!lua flags=allow-oom
+-- Takes or extends a lease, so that one process of a fleet does a job.
+-- KEYS: lease
+-- ARGV: holder, milliseconds
+-- Returns 1 if the caller holds it.
+local holder = redis.call('GET', KEYS[1])
+if holder and holder ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1

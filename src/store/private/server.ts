@@ -1,0 +1,154 @@
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, errorCode, StoreError, within } from '../redis/connection.ts';
+import { DURABLE_SETTINGS } from '../redis/fitness.ts';
+import { type DataFolder, SOCKET_NAME, takeFolder } from './folder.ts';
+
+const PROGRAMS = ['redis-server', 'valkey-server'];
+const STOP_MS = 10_000;
+const BACKOFF_MS = { first: 100, most: 5000 };
+
+export interface PrivateRedisOptions {
+  dataDir: string;
+  maxMemory: number;
+  warn(reason: string): void;
+}
+
+/** A Redis of the relay's own: a child process on a Unix socket that syncs every write and is restarted if it dies. */
+export class PrivateRedis {
+  readonly folder: DataFolder;
+  readonly #program: string;
+  readonly #options: PrivateRedisOptions;
+  #child: ChildProcess | undefined;
+  #output = '';
+  #restart: NodeJS.Timeout | undefined;
+  #backoffMs = BACKOFF_MS.first;
+  #supervised = false;
+
+  private constructor(program: string, folder: DataFolder, options: PrivateRedisOptions) {
+    this.#program = program;
+    this.folder = folder;
+    this.#options = options;
+  }
+
+  static async start(options: PrivateRedisOptions): Promise<PrivateRedis> {
+    const program = findProgram();
+    const server = new PrivateRedis(program, await takeFolder(options.dataDir), options);
+    try {
+      await stopLeftover(server.folder.socketPath);
+      await server.#launch();
+      return server;
+    } catch (error) {
+      await server.stop();
+      throw error;
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#supervised = false;
+    clearTimeout(this.#restart);
+    const child = this.#child;
+    if (child) {
+      const timer = setTimeout(() => child.kill('SIGKILL'), STOP_MS);
+      child.kill('SIGTERM');
+      await once(child, 'exit');
+      clearTimeout(timer);
+    }
+    await this.folder.release();
+  }
+
+  async #launch(): Promise<void> {
+    const child = this.#spawn();
+    while (!this.#output.includes('Ready to accept') && !this.#output.includes('ready to accept')) {
+      if (child.stdout?.closed) throw new StoreError(`The private Redis did not start: ${this.#lastWords()}`);
+      await sleep(10);
+    }
+    this.#supervised = true;
+  }
+
+  #spawn(): ChildProcess {
+    const settings = {
+      ...DURABLE_SETTINGS,
+      port: 0,
+      unixsocket: SOCKET_NAME,
+      unixsocketperm: 700,
+      save: '',
+      maxmemory: this.#options.maxMemory,
+      // A crash report would print the arguments of the last command.
+      'crash-log-enabled': 'no',
+    };
+    const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);
+    // In its own process group, Ctrl-C does not reach it while the relay still has mail in flight.
+    const child = spawn(this.#program, args, {
+      cwd: this.folder.path,
+      detached: true,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    const startedAt = performance.now();
+    this.#output = '';
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on('data', (chunk) => {
+        this.#output = this.#output.slice(-2000) + chunk;
+      });
+    }
+    child.once('error', (error) => this.#exited(errorCode(error), startedAt));
+    child.once('exit', (code, signal) => this.#exited(signal ?? `exit code ${code}`, startedAt));
+    if (child.pid) stopWhenOrphaned(child);
+    this.#child = child;
+    return child;
+  }
+
+  #exited(how: string, startedAt: number): void {
+    this.#child = undefined;
+    if (!this.#supervised) return;
+    const steady = performance.now() - startedAt > BACKOFF_MS.most;
+    this.#backoffMs = steady ? BACKOFF_MS.first : Math.min(this.#backoffMs * 2, BACKOFF_MS.most);
+    this.#options.warn(`The private Redis stopped (${how}) and will be restarted`);
+    this.#restart = setTimeout(() => this.#spawn(), this.#backoffMs);
+  }
+
+  #lastWords(): string {
+    return (
+      this.#output
+        .trim()
+        .split('\n')
+        .at(-1)
+        ?.replace(/^\d+:\w .*? [#*] /, '') || 'it gave no reason'
+    );
+  }
+}
+
+function findProgram(): string {
+  const program = PROGRAMS.find((name) => spawnSync(name, ['--version']).status === 0);
+  if (program) return program;
+  throw new StoreError(
+    'No redis-server or valkey-server is on the PATH: install one (apt-get install redis-server, brew install redis), or set RELAY_REDIS_URL',
+  );
+}
+
+/** A shell waits on a pipe from this process, which closes even if we are killed, and then stops the server. */
+function stopWhenOrphaned(server: ChildProcess): void {
+  const watcher = spawn('/bin/sh', ['-c', 'read _ || kill "$0"', String(server.pid)], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  watcher.once('error', () => server.kill());
+  server.once('exit', () => watcher.kill());
+}
+
+/** We hold the folder's lock, so a server on its socket belongs to a relay that was killed. */
+async function stopLeftover(socketPath: string): Promise<void> {
+  for (let attempt = 0; attempt < 3; attempt++) {
+    try {
+      const redis = await connect(socketPath, {});
+      // The connection ends when the server has synced its log and closed it.
+      await Promise.allSettled([within(redis, redis.call('SHUTDOWN', 'NOSAVE'))]);
+      redis.disconnect();
+    } catch (error) {
+      if (/ENOENT|ECONNREFUSED/.test((error as StoreError).message)) return;
+    }
+    await sleep(50);
+  }
+  throw new StoreError(`An old Redis on ${socketPath} does not stop: end that process`);
+}

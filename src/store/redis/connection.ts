@@ -1,0 +1,100 @@
+import { isIP } from 'node:net';
+import { Redis } from 'ioredis';
+import type { Address, Credentials } from './target.ts';
+
+/** How long Redis may leave a command unanswered before its connection is given up. */
+export const PATIENCE_SECONDS = 4;
+
+/** A reason that the store cannot be used, written for the operator. It never holds a command's arguments. */
+export class StoreError extends Error {
+  /** Whether trying again cannot help until somebody changes a setting. */
+  readonly lasting: boolean;
+
+  constructor(message: string, lasting = false) {
+    super(message);
+    this.lasting = lasting;
+  }
+}
+
+/** Redis's error word or the system's error code. ioredis errors carry ciphertext, so nothing else is kept. */
+export function errorCode(error: unknown): string {
+  if (!(error instanceof Error)) return 'CLOSED';
+  return (error as NodeJS.ErrnoException).code ?? /^[A-Z]{3,}\b/.exec(error.message)?.[0] ?? 'CLOSED';
+}
+
+function endpoint(address: Address, { tls }: Credentials) {
+  if (address.startsWith('/')) return { path: address };
+  const colon = address.lastIndexOf(':');
+  const host = address.slice(0, colon);
+  return {
+    host,
+    port: Number(address.slice(colon + 1)),
+    tls: tls && (isIP(host) ? tls : { servername: host, ...tls }),
+  };
+}
+
+function explain(address: Address, error: unknown): StoreError {
+  const code = errorCode(error);
+  if (code === 'NOAUTH' || code === 'WRONGPASS') {
+    return new StoreError(`Redis at ${address} refused the credentials (${code}): correct RELAY_REDIS_URL`, true);
+  }
+  if (/CERT|SIGNATURE/.test(code)) {
+    return new StoreError(`Redis at ${address} has an untrusted certificate (${code}): set RELAY_REDIS_CA_FILE`, true);
+  }
+  return new StoreError(`Redis at ${address} does not answer (${code}): start it, or correct RELAY_REDIS_URL`);
+}
+
+/**
+ * Opens a connection that is never reopened, queues nothing and resends nothing. So all commands on one `Redis`
+ * object ran in order on one server, which is what lets a WAIT speak for the writes before it.
+ */
+export async function connect(address: Address, credentials: Credentials): Promise<Redis> {
+  const redis = new Redis({
+    ...endpoint(address, credentials),
+    username: credentials.username,
+    password: credentials.password,
+    lazyConnect: true,
+    retryStrategy: null,
+    enableOfflineQueue: false,
+    enableReadyCheck: false,
+    autoResendUnfulfilledCommands: false,
+    disableClientInfo: true,
+    maintNotifications: 'disabled',
+    disconnectTimeout: 0,
+  });
+  let failure: unknown;
+  redis.on('error', (error) => {
+    failure ??= error;
+  });
+  try {
+    await within(redis, redis.connect());
+    if (credentials.db) await within(redis, redis.select(credentials.db));
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    throw explain(address, failure ?? error);
+  }
+}
+
+/** Ends the connection if an answer is late. Counting ticks keeps a pause of this process from looking like one. */
+export function within<T>(redis: Redis, answer: Promise<T>, seconds = PATIENCE_SECONDS): Promise<T> {
+  let ticks = 0;
+  const timer = setInterval(() => {
+    if (++ticks === 4) redis.disconnect();
+  }, seconds * 250);
+  return answer.finally(() => clearInterval(timer));
+}
+
+/** Holds back this turn's commands, so that they leave in one write and Redis syncs them together. */
+export function gather(redis: Redis): void {
+  const { stream } = redis;
+  if (stream.writableCorked) return;
+  stream.cork();
+  setImmediate(() => stream.uncork());
+}
+
+/** Turns a reply of names and values in turn into an object. */
+export function pairs(reply: unknown): Record<string, string | undefined> {
+  const list = reply as string[];
+  return Object.fromEntries(list.flatMap((name, i) => (i % 2 === 0 ? [[name, list[i + 1]]] : [])));
+}

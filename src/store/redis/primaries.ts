@@ -1,0 +1,150 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import slotOf from 'cluster-key-slot';
+import { StoreError } from './connection.ts';
+import { Discovery, SLOTS } from './discovery.ts';
+import { StillLoading } from './fitness.ts';
+import { Link, type LinkOptions } from './link.ts';
+import type { Address, Target } from './target.ts';
+
+const CHECK_MS = 1000;
+const RETRY_MS = 200;
+const START_PATIENCE_MS = 3000;
+
+export type PrimariesOptions = Omit<LinkOptions, 'confirmPrimary'>;
+
+interface Events {
+  /** A link is new, so the server behind it may have restarted or lost its last writes. */
+  linked: [Address];
+  /** Some slots have another primary. */
+  moved: [];
+  /** A check has ended; with a fault if it failed. */
+  checked: [StoreError?];
+}
+
+/** Keeps one checked link to each primary, through restarts, failovers and slot moves. */
+export class Primaries extends EventEmitter<Events> {
+  readonly target: Target;
+  /** When a primary was last found missing, unless all have been back since. */
+  downSince: number | undefined;
+  readonly #options: LinkOptions;
+  readonly #discovery: Discovery;
+  readonly #links = new Map<Address, Link>();
+  readonly #checking = new Map<Address, Promise<void>>();
+  readonly #owners: Address[] = new Array(SLOTS).fill('');
+  #addresses: Address[] = [];
+  #map = '';
+  #discovering: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(options: PrimariesOptions) {
+    super();
+    this.target = options.target;
+    this.#discovery = new Discovery(options.target);
+    this.#options = { ...options, confirmPrimary: (address) => this.#discovery.confirmPrimary(address) };
+  }
+
+  /** Resolves when every primary is linked. Waits a moment for one that is starting, and while one loads its data. */
+  async open(): Promise<void> {
+    let deadline = performance.now() + START_PATIENCE_MS;
+    for (;;) {
+      try {
+        await this.discover();
+        await Promise.all(this.#addresses.map((address) => this.#check(address)));
+        return this.#watch();
+      } catch (error) {
+        if (error instanceof StillLoading) deadline = performance.now() + START_PATIENCE_MS;
+        if (!(error instanceof StoreError) || error.lasting || performance.now() > deadline) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  get reachable(): boolean {
+    return this.#addresses.every((address) => this.link(address));
+  }
+
+  get addresses(): readonly Address[] {
+    return this.#addresses;
+  }
+
+  ownerOf(key: string): Address {
+    return this.#owners[this.target.mode === 'cluster' ? slotOf(key) : 0] ?? '';
+  }
+
+  link(address: Address): Link | undefined {
+    const link = this.#links.get(address);
+    return link?.closed ? undefined : link;
+  }
+
+  /** Follows a redirection to a node, which holds no slot yet if it has just joined. */
+  async reach(address: Address): Promise<Link | undefined> {
+    if (!this.link(address)) await this.#report(this.#check(address));
+    return this.link(address);
+  }
+
+  /** Asks again who holds which slots. */
+  discover(): Promise<void> {
+    this.#discovering ??= this.#discover().finally(() => {
+      this.#discovering = undefined;
+    });
+    return this.#discovering;
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearInterval(this.#timer);
+    this.#discovery.close();
+    for (const link of this.#links.values()) link.close();
+  }
+
+  async #discover(): Promise<void> {
+    const shards = await this.#discovery.shards();
+    const map = JSON.stringify(shards);
+    if (map === this.#map) return;
+    this.#map = map;
+    for (const { first, last, address } of shards) this.#owners.fill(address, first, last + 1);
+    const before = this.#addresses;
+    this.#addresses = [...new Set(shards.map((shard) => shard.address))];
+    for (const address of before) if (!this.#addresses.includes(address)) this.#links.get(address)?.close();
+    this.emit('moved');
+  }
+
+  /** Each primary is checked by itself, so one that hangs does not hold up the others or discovery. */
+  #watch(): void {
+    let checkedAt = performance.now();
+    this.#timer = setInterval(() => {
+      const now = performance.now();
+      this.downSince = this.reachable ? undefined : (this.downSince ?? now);
+      if (this.downSince === undefined && now - checkedAt < CHECK_MS) return;
+      checkedAt = now;
+      if (!this.#discovering) this.#report(this.discover());
+      for (const address of new Set([...this.#addresses, ...this.#links.keys()])) {
+        if (!this.#addresses.includes(address) && !this.link(address)) this.#links.delete(address);
+        else if (!this.#checking.has(address)) this.#report(this.#check(address));
+      }
+    }, RETRY_MS);
+  }
+
+  async #report(check: Promise<void>): Promise<void> {
+    const fault = await check.catch((error: StoreError) => error);
+    if (!this.#closed) this.emit('checked', fault ?? undefined);
+  }
+
+  #check(address: Address): Promise<void> {
+    let check = this.#checking.get(address);
+    if (!check) {
+      check = (this.link(address)?.check() ?? this.#relink(address)).finally(() => this.#checking.delete(address));
+      this.#checking.set(address, check);
+    }
+    return check;
+  }
+
+  async #relink(address: Address): Promise<void> {
+    const link = await Link.open(address, this.#options);
+    if (this.#closed) return link.close();
+    this.#links.set(address, link);
+    this.emit('linked', address);
+  }
+}

@@ -1,0 +1,58 @@
+import type { ConnectionOptions } from 'node:tls';
+
+/** `host:port`, or the path of a Unix socket. */
+export type Address = string;
+
+export interface Credentials {
+  username?: string | undefined;
+  password?: string | undefined;
+  db?: number;
+  tls?: ConnectionOptions | undefined;
+}
+
+/** Where the store is. `seeds` are the server itself, the sentinels, or some nodes of the cluster. */
+export interface Target extends Credentials {
+  mode: 'single' | 'sentinel' | 'cluster';
+  seeds: Address[];
+  /** The primary's name under Sentinel. */
+  name: string;
+  sentinelPassword?: string | undefined;
+}
+
+const FORM = /^redis(s)?(?:\+(sentinel|cluster))?:\/\/(?:([^:]*)(?::(.*))?@)?([^/@?#]+)((?:\/[^/?#]*)*)$/i;
+const HOST = /^(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/i;
+
+function parseSeed(text: string, defaultPort: number): Address {
+  const [, host, port = defaultPort] = HOST.exec(text.trim()) ?? [];
+  if (!host || Number(port) < 1 || Number(port) > 65535) throw new Error('must name each server as host:port');
+  return `${host.replace(/[[\]]/g, '')}:${port}`;
+}
+
+/** Reads a Redis URL. An error never quotes it, since it may hold a password. */
+export function parseRedisUrl(url: string): Target {
+  const parts = FORM.exec(url);
+  if (!parts) {
+    throw new Error('must be redis://host:port, rediss://…, redis+sentinel://h:p,h:p/name or redis+cluster://h:p,h:p');
+  }
+  const [, secure, kind = 'single', username, password, hosts = '', path = ''] = parts;
+  const mode = kind.toLowerCase() as Target['mode'];
+  const seeds = hosts.split(',').map((seed) => parseSeed(seed, mode === 'sentinel' ? 26379 : 6379));
+  const segments = path.split('/').filter(Boolean).map(decodeURIComponent);
+  const name = mode === 'sentinel' ? segments.shift() : '';
+  const [db = '0', ...rest] = segments;
+  if (name === undefined) throw new Error("must end in the primary's name: redis+sentinel://h:p,h:p/name");
+  if (mode === 'single' && seeds.length > 1)
+    throw new Error('names several servers: use redis+sentinel or redis+cluster');
+  if (!/^\d+$/.test(db) || rest.length > 0) throw new Error('may only end in a database number');
+  return {
+    mode,
+    seeds,
+    name,
+    db: Number(db),
+    username: username ? decodeURIComponent(username) : undefined,
+    password: password ? decodeURIComponent(password) : undefined,
+    tls: secure ? {} : undefined,
+  };
+}
+
+export const socketTarget = (path: string): Target => ({ mode: 'single', seeds: [path], name: '' });

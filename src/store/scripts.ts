@@ -1,0 +1,14 @@
+import { hash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+
+export interface Script {
+  source: string;
+  sha: string;
+}
+
+/** Loads a Lua file, with each `-- @include name` line replaced by that file from the same folder. */
+export function loadScript(name: string, folder = new URL('./lua/', import.meta.url)): Script {
+  const read = (file: string) => readFileSync(new URL(`${file}.lua`, folder), 'utf8').replaceAll('\r\n', '\n');
+  const source = read(name).replace(/^-- @include (\S+)$/gm, (_, included) => read(included));
+  return { source, sha: hash('sha1', source) };
+}
