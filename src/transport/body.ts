@@ -1,0 +1,26 @@
+import type { IncomingMessage } from 'node:http';
+import type { Claim } from '../limits/budget.ts';
+import { Refusal } from '../problems.ts';
+
+/** Reads a request's body. The claim grows with what has arrived, so announcing a size reserves nothing. */
+export function readBody(request: IncomingMessage, maxBytes: number, claim: Claim): Promise<Buffer | undefined> {
+  const tooLarge = () => new Refusal('too-large', `A message may have at most ${maxBytes} bytes`);
+  if (Number(request.headers['content-length']) > maxBytes) return Promise.reject(tooLarge());
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const take = (chunk: Buffer) => {
+      bytes += chunk.length;
+      chunks.push(chunk);
+      if (bytes <= maxBytes && claim.resize(bytes)) return;
+      // The rest is read and thrown away, or the sender would see a reset in place of the refusal.
+      request.off('data', take);
+      chunks.length = 0;
+      reject(bytes > maxBytes ? tooLarge() : new Refusal('busy'));
+    };
+    request.on('data', take);
+    request.on('end', () => resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks.splice(0))));
+    // The sender has gone.
+    request.on('error', () => resolve(undefined));
+  });
+}

@@ -1,0 +1,131 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Claim } from '../limits/budget.ts';
+import { Refusal } from '../problems.ts';
+import { readBody } from './body.ts';
+import { clientAddresses } from './client-address.ts';
+import { type Resource, sendPreflight, sendProblem, sendReply, sendResource } from './response.ts';
+import { Sockets, type SocketsOptions } from './sockets.ts';
+
+export const ENDPOINT = '/didcomm';
+/** Longer than the minute for which proxies keep a connection, so that they close it first. */
+const KEEP_ALIVE_MS = 75_000;
+const HTTP_CONNECTIONS = 20_000;
+const DRAIN_MS = 6000;
+const CLOSE_MS = 2000;
+
+export interface ListenerOptions extends SocketsOptions {
+  trustedProxies: string[];
+  /** What GET answers, by path. */
+  resources: Map<string, () => Resource>;
+}
+
+export function createHttpServer(headersMs: number, bodyMs: number): Server {
+  return createServer({
+    headersTimeout: headersMs,
+    requestTimeout: headersMs + bodyMs,
+    connectionsCheckingInterval: 1000,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+  }).setTimeout(headersMs + bodyMs);
+}
+
+/** The public port: HTTP requests and WebSocket upgrades, from the first byte to shutdown. */
+export class Listener {
+  readonly sockets: Sockets;
+  readonly #server: Server;
+  readonly #options: ListenerOptions;
+  readonly #clientOf: ReturnType<typeof clientAddresses>;
+  #posts = 0;
+  #closing = false;
+
+  constructor(server: Server, options: ListenerOptions) {
+    this.#server = server;
+    this.#options = options;
+    this.#clientOf = clientAddresses(options.trustedProxies);
+    this.sockets = new Sockets(options);
+    server.maxConnections = options.maxSockets + HTTP_CONNECTIONS;
+    server.on('request', (request, response) => this.#request(request, response));
+    server.on('upgrade', (request, stream, head) => this.#upgrade(request, stream, head));
+  }
+
+  /** Takes no new connection, finishes what is in flight, and closes sockets with 1012. */
+  async close(): Promise<void> {
+    this.#closing = true;
+    this.#server.close();
+    this.sockets.restart({ now: false });
+    await this.#settle(DRAIN_MS);
+    this.sockets.restart({ now: true });
+    await this.#settle(CLOSE_MS);
+    this.sockets.terminate();
+    this.#server.closeAllConnections();
+  }
+
+  async #settle(ms: number): Promise<void> {
+    const deadline = performance.now() + ms;
+    do await sleep(10);
+    while ((this.#posts > 0 || this.sockets.size > 0) && performance.now() < deadline);
+  }
+
+  #request(request: IncomingMessage, response: ServerResponse): void {
+    const { method } = request;
+    const path = pathOf(request);
+    const resource = this.#options.resources.get(path);
+    if (path === ENDPOINT && method === 'POST') this.#post(request, response);
+    else if (method === 'OPTIONS') sendPreflight(response);
+    else if (resource && (method === 'GET' || method === 'HEAD')) sendResource(response, resource());
+    else if (path === ENDPOINT) sendProblem(response, new Refusal('method-not-allowed'), { Allow: 'POST' });
+    else if (resource && path !== '/') sendProblem(response, new Refusal('method-not-allowed'), { Allow: 'GET, HEAD' });
+    else sendProblem(response, new Refusal('not-found'));
+  }
+
+  async #post(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const client = this.#clientOf(request);
+    const claim = new Claim(this.#options.receiveBudget, client);
+    this.#posts++;
+    try {
+      const body = await this.#read(request, client, claim);
+      const reply = body && (await this.#options.handler.post(body, client));
+      if (this.#closing) response.shouldKeepAlive = false;
+      if (body) sendReply(response, reply);
+    } catch (refusal) {
+      sendProblem(response, refusal as Refusal);
+    }
+    claim.release();
+    this.#posts--;
+  }
+
+  async #read(request: IncomingMessage, client: string | undefined, claim: Claim): Promise<Buffer | undefined> {
+    const { byteRate, maxMessageBytes, emit } = this.#options;
+    try {
+      if (byteRate.exhausted(client)) throw new Refusal('rate-limited', 'This address has sent too many bytes');
+      const body = await readBody(request, maxMessageBytes, claim);
+      byteRate.charge(client, body?.length ?? 0);
+      return body;
+    } catch (refusal) {
+      emit({ type: 'message.refused', code: (refusal as Refusal).code });
+      throw refusal;
+    }
+  }
+
+  #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    if (request.headers.upgrade?.toLowerCase() !== 'websocket') this.#declineUpgrade(request, stream, head);
+    else if (pathOf(request) !== ENDPOINT) this.sockets.refuse(stream, new Refusal('not-found'));
+    else if (this.#closing) this.sockets.refuse(stream, new Refusal('busy', 'The relay is restarting'));
+    else this.sockets.upgrade(request, stream, head, this.#clientOf(request));
+  }
+
+  /** Java's HTTP client offers h2c on every plain request. Node has let go of the connection, so it gets it anew. */
+  #declineUpgrade({ method, url, headers }: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const lines = Object.entries(headers).flatMap(([name, value]) =>
+      name === 'upgrade' ? [] : `${name}: ${value}\r\n`,
+    );
+    stream.unshift(Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1'), head]));
+    this.#server.emit('connection', stream);
+  }
+}
+
+function pathOf({ url = '/' }: IncomingMessage): string {
+  if (url === ENDPOINT) return url;
+  return `/${url.replace(/\?.*/, '').split('/').filter(Boolean).join('/')}`.toLowerCase();
+}

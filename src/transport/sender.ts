@@ -1,0 +1,64 @@
+import type { WebSocket } from 'ws';
+import type { Heartbeat } from './heartbeat.ts';
+
+const FRAGMENT_BYTES = 128 * 1024;
+
+/**
+ * Writes one socket's messages in order. A ping queues behind the data before it, so one follows every 128 KiB and a
+ * large message goes as fragments: a slow reader then keeps answering while it reads.
+ */
+export class Sender {
+  /** When a write last ended or, if none was under way, began. */
+  #progressAt = 0;
+  readonly #ws: WebSocket;
+  readonly #heartbeat: Heartbeat;
+  #writing = 0;
+  #unpinged = 0;
+  /** The last message in line, while a fragmented one keeps the others waiting. */
+  #last: Promise<void> | undefined;
+
+  constructor(ws: WebSocket, heartbeat: Heartbeat) {
+    this.#ws = ws;
+    this.#heartbeat = heartbeat;
+  }
+
+  stalledMs(now: number): number {
+    return this.#writing > 0 ? now - this.#progressAt : 0;
+  }
+
+  send(text: string, binary: boolean): Promise<void> {
+    if (!this.#last && text.length <= FRAGMENT_BYTES) return this.#write(text, binary, true);
+    const sent: Promise<void> = this.#sendInFragments(this.#last, Buffer.from(text), binary).then(() => {
+      if (this.#last === sent) this.#last = undefined;
+    });
+    this.#last = sent;
+    return sent;
+  }
+
+  ping(): void {
+    this.#unpinged = 0;
+    if (this.#ws.readyState === this.#ws.OPEN) this.#ws.ping(this.#heartbeat.challenge());
+  }
+
+  async #sendInFragments(before: Promise<void> | undefined, data: Buffer, binary: boolean): Promise<void> {
+    await before;
+    for (let at = 0; at < data.length && this.#ws.readyState === this.#ws.OPEN; at += FRAGMENT_BYTES) {
+      await this.#write(data.subarray(at, at + FRAGMENT_BYTES), binary, at + FRAGMENT_BYTES >= data.length);
+      // While we do not read the socket its pongs go unseen, and its taking our data has to speak for it.
+      if (this.#ws.isPaused) this.#heartbeat.heard();
+    }
+  }
+
+  #write(data: string | Buffer, binary: boolean, fin: boolean): Promise<void> {
+    if (this.#writing++ === 0) this.#progressAt = performance.now();
+    return new Promise((resolve) => {
+      // A failed write closes the socket, and is dealt with there.
+      this.#ws.send(data, { binary, fin }, () => {
+        if (--this.#writing > 0) this.#progressAt = performance.now();
+        resolve();
+      });
+      this.#unpinged += data.length;
+      if (this.#unpinged >= FRAGMENT_BYTES) this.ping();
+    });
+  }
+}

@@ -1,0 +1,168 @@
+import type { Duplex } from 'node:stream';
+import type { WebSocket } from 'ws';
+import { type Budget, Claim } from '../limits/budget.ts';
+import type { Rate } from '../limits/rate.ts';
+import type { Emit } from '../operator/events.ts';
+import { Refusal } from '../problems.ts';
+import { FrameQueue } from './frame-queue.ts';
+import type { ClientAddress, Handler, Line, Talk } from './handler.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { Sender } from './sender.ts';
+
+export const RECEIPTS = 'pickup-relay.receipts';
+const SERVICE_RESTART = 1012;
+/** The header of a client's ping or pong. */
+const CONTROL_HEADER_BYTES = 6;
+
+export interface SocketParts {
+  handler: Handler;
+  receiveBudget: Budget;
+  byteRate: Rate;
+  emit: Emit;
+  pingMs: number;
+  bodyMs: number;
+  greetingMs: number;
+  maxFramesInFlight: number;
+  /** Called once a socket has closed and its last frame has been handled. */
+  finished(socket: Socket): void;
+}
+
+/** One WebSocket: what it may hold in memory, when it is read, and when it is given up. */
+export class Socket implements Line {
+  readonly client: ClientAddress;
+  readonly receipts: boolean;
+  readonly #ws: WebSocket;
+  readonly #parts: SocketParts;
+  readonly #talk: Talk;
+  readonly #frames: FrameQueue;
+  readonly #heartbeat: Heartbeat;
+  readonly #sender: Sender;
+  readonly #claim: Claim;
+  readonly #openedAt = performance.now();
+  /** About how much of an unfinished message has arrived, and since when. */
+  #partialBytes = 0;
+  #partialSince = 0;
+  #controlBytes = 0;
+  #messageEnded = false;
+  #state: 'open' | 'draining' | 'closing' | 'closed' = 'open';
+  #closeCode: number | undefined;
+
+  constructor(ws: WebSocket, stream: Duplex, client: ClientAddress, parts: SocketParts) {
+    this.client = client;
+    this.receipts = ws.protocol === RECEIPTS;
+    this.#ws = ws;
+    this.#parts = parts;
+    this.#claim = new Claim(parts.receiveBudget, client);
+    this.#heartbeat = new Heartbeat(parts.pingMs);
+    this.#sender = new Sender(ws, this.#heartbeat);
+    this.#talk = parts.handler.converse(this);
+    this.#frames = new FrameQueue(this.#talk, parts.maxFramesInFlight, () => this.#regulate());
+    ws.on('message', (data: Buffer) => this.#message(data));
+    ws.on('ping', (data) => this.#control(data));
+    ws.on('pong', (data) => {
+      this.#control(data);
+      this.#heartbeat.answered(data.toString());
+    });
+    ws.on('error', (error: NodeJS.ErrnoException) => this.#broken(error));
+    ws.on('close', (code) => this.#closed(code));
+    // ws listened first, so it has taken all whole frames out of a chunk by the time that we see it.
+    stream.on('data', (chunk: Buffer) => this.#arrived(chunk.length));
+    parts.emit({ type: 'socket.opened' });
+  }
+
+  send(text: string, binary: boolean): Promise<void> {
+    return this.#sender.send(text, binary);
+  }
+
+  close(refusal: Refusal): void {
+    this.#close(refusal.closeCode, refusal.code);
+  }
+
+  /** Closes with 1012 as soon as no frame is in flight, or at once. */
+  restart({ now }: { now: boolean }): void {
+    if (now || this.#frames.length === 0) this.#close(SERVICE_RESTART, 'restarting');
+    else if (this.#state === 'open') this.#state = 'draining';
+  }
+
+  terminate(): void {
+    this.#ws.terminate();
+  }
+
+  /** Called about once a second. */
+  check(now: number): void {
+    const { pingMs, bodyMs, greetingMs } = this.#parts;
+    const pulse = this.#heartbeat.check(now);
+    if (pulse === 'dead' || this.#sender.stalledMs(now) > 3 * pingMs) this.terminate();
+    else if (pulse === 'ping') this.#sender.ping();
+    const receiving = this.#partialBytes > 0 ? this.#partialSince : undefined;
+    // A first message that is on its way gets the time of any other.
+    const mute = !this.#talk.established && now - this.#openedAt > greetingMs + (receiving ? bodyMs : 0);
+    if ((mute && this.#frames.length === 0) || (receiving && now - receiving > bodyMs)) this.#refuse('too-slow');
+    if (this.#ws.isPaused) this.#regulate();
+  }
+
+  #message(data: Buffer): void {
+    this.#partialBytes = 0;
+    this.#messageEnded = true;
+    this.#frames.push(data);
+  }
+
+  #control(data: Buffer): void {
+    this.#controlBytes += CONTROL_HEADER_BYTES + data.length;
+  }
+
+  #arrived(bytes: number): void {
+    const dataBytes = bytes - this.#controlBytes;
+    if (dataBytes > 0) this.#heartbeat.heard();
+    if (this.#partialBytes === 0) this.#partialSince = performance.now();
+    if (!this.#messageEnded) this.#partialBytes = Math.max(0, this.#partialBytes + dataBytes);
+    this.#controlBytes = 0;
+    this.#messageEnded = false;
+    this.#parts.byteRate.charge(this.client, bytes);
+    this.#regulate();
+  }
+
+  /** A socket over its limits is not read for a while. It is closed only if waiting cannot help. */
+  #regulate(): void {
+    const frames = this.#frames;
+    if (this.#state === 'closed') {
+      this.#claim.set(frames.bytes);
+      if (frames.length === 0) this.#parts.finished(this);
+      return;
+    }
+    const fits = this.#claim.resize(frames.bytes + this.#partialBytes);
+    if (!fits && frames.length === 0) this.#refuse('busy');
+    if (this.#state === 'draining' && frames.length === 0) this.restart({ now: true });
+    const throttled = this.#parts.byteRate.exhausted(this.client);
+    if (throttled) this.#heartbeat.heard();
+    if (!fits || throttled || frames.length >= this.#parts.maxFramesInFlight) this.#ws.pause();
+    else if (this.#ws.isPaused) this.#ws.resume();
+  }
+
+  #refuse(code: 'too-slow' | 'busy'): void {
+    if (this.#state === 'closing') return;
+    this.#parts.emit({ type: 'message.refused', code });
+    this.close(new Refusal(code));
+  }
+
+  #close(code: number, reason: string): void {
+    if (this.#state === 'closing' || this.#state === 'closed') return;
+    this.#state = 'closing';
+    this.#closeCode = code;
+    this.#ws.close(code, reason);
+  }
+
+  /** ws has already closed the socket with the fitting code. */
+  #broken({ code }: NodeJS.ErrnoException): void {
+    const tooLarge = code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH';
+    this.#parts.emit({ type: 'message.refused', code: tooLarge ? 'too-large' : 'malformed' });
+  }
+
+  #closed(code: number): void {
+    this.#state = 'closed';
+    this.#talk.closed();
+    const openMs = Math.round(performance.now() - this.#openedAt);
+    this.#parts.emit({ type: 'socket.closed', code: this.#closeCode ?? code, openMs });
+    this.#regulate();
+  }
+}
