@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import {
+  type Dialect,
+  didOf,
+  type Message,
+  type NamedKey,
+  type NamedSecret,
+  type Opened,
+  pack,
+  type Sender,
+} from '../didcomm/index.ts';
+import { PROBLEMS, type Refusal } from '../problems.ts';
+import { attachmentOf } from './attachments.ts';
+import { wantsBinaryFrames } from './dialects.ts';
+import type { Answer } from './request.ts';
+
+export const REPORT_PROBLEM = 'https://didcomm.org/report-problem/2.0';
+
+/** An authenticated agent, and how to write back to it: from the key that it wrote to, in the form that it used. */
+export class Correspondent {
+  /** Canonical. */
+  readonly did: string;
+  readonly dialect: Dialect;
+  readonly binary: boolean;
+  readonly #written: string;
+  readonly #to: NamedKey[];
+  readonly #from: NamedSecret;
+
+  constructor({ recipient, dialect }: Opened, sender: Sender) {
+    this.did = sender.did;
+    this.dialect = dialect;
+    this.binary = wantsBinaryFrames(sender.did);
+    this.#written = sender.from;
+    this.#to = [sender.key];
+    this.#from = recipient;
+  }
+
+  /** The DID by which the agent knows the relay. */
+  get relayDid(): string {
+    return didOf(this.#from.kid);
+  }
+
+  seal({ type, body, mail }: Answer, inReplyTo?: Message): string {
+    const text = JSON.stringify(this.#message(type, body, inReplyTo));
+    // Stored mail is JSON already, and is handed over as it came.
+    return this.#pack(mail ? `${text.slice(0, -1)},"attachments":[${mail.map(attachmentOf).join(',')}]}` : text);
+  }
+
+  sealProblem({ code, message: comment }: Refusal, inReplyTo?: Message): string {
+    const report = this.#message(
+      `${REPORT_PROBLEM}/problem-report`,
+      { code: PROBLEMS[code].report, comment },
+      inReplyTo,
+    );
+    return this.#pack(JSON.stringify({ ...report, pthid: report.thid, ack: inReplyTo && [inReplyTo.id] }));
+  }
+
+  #message(type: string, body: object, inReplyTo: Message | undefined) {
+    return {
+      id: randomUUID(),
+      typ: 'application/didcomm-plain+json',
+      type,
+      from: this.relayDid,
+      to: [this.#written],
+      thid: inReplyTo && (inReplyTo.thid || inReplyTo.id),
+      created_time: Math.floor(Date.now() / 1000),
+      body,
+    };
+  }
+
+  #pack(plaintext: string): string {
+    return pack(plaintext, { to: this.#to, from: this.#from, dialect: this.dialect });
+  }
+}

@@ -1,0 +1,39 @@
+import { REPORT_PROBLEM } from './correspondent.ts';
+import { discoverFeatures } from './discover-features.ts';
+import { mediationProtocols } from './mediation.ts';
+import { pickupProtocols } from './pickup.ts';
+import type { Handle, Protocol } from './request.ts';
+import { ROUTING } from './routing.ts';
+import { trustPing } from './trust-ping.ts';
+
+export const FORWARD = `${ROUTING}/forward`;
+
+const served: Protocol[] = [
+  ...pickupProtocols,
+  ...mediationProtocols,
+  trustPing,
+  // A forward is mail, not a request: it needs no sender and gets no reply.
+  { uri: ROUTING, role: 'mediator', handlers: {} },
+  // Answering a problem-report could start an endless exchange of them.
+  { uri: REPORT_PROBLEM, role: 'notified', handlers: { 'problem-report': () => undefined } },
+];
+
+/** The table from message type to handler. */
+export const HANDLERS: ReadonlyMap<string, Handle> = new Map(
+  [...served, discoverFeatures(served)].flatMap(({ uri, handlers }) =>
+    Object.entries(handlers).map(([name, handle]) => [`${uri}/${name}`, handle] as const),
+  ),
+);
+
+/** The type that a message is served as. Case does not count, and a newer minor version is served as ours. */
+export function servedType(type: string): string {
+  if (type === FORWARD || HANDLERS.has(type)) return type;
+  return type
+    .trim()
+    .toLowerCase()
+    .replaceAll('_', '-')
+    .replace(/\/(\d+)\.\d+(\/[^/]+)$/, '/$1.0$2');
+}
+
+/** Acknowledgements commute with each other and with new mail, so a socket's next frame need not wait for one. */
+export const overlapsOthers = (type: string) => type.endsWith('/messages-received');

@@ -1,0 +1,40 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import type { RelayEvent } from '../operator/events.ts';
+import { Refusal } from '../problems.ts';
+import type { Mediator, Request } from './request.ts';
+
+type Denial = Extract<RelayEvent, { type: 'account.denied' }>['reason'];
+
+/** Enrols the sender, or returns why not. An account that exists is granted again, also when the store is full. */
+export async function enrol(request: Request, mediator: Mediator): Promise<Denial | undefined> {
+  const { account, agent, client } = request;
+  const { accounts, names, routes } = mediator.store;
+  const key = names.key(agent.did);
+  const [standing, holder, held] = await Promise.all([
+    accounts.inspect(account),
+    routes.holderOf(key),
+    routes.holds(account, key),
+  ]);
+  if (standing.blocked) return 'blocked';
+  if (holder === account && held) return undefined;
+  if (!standing.enrolled) {
+    if (!isInvited(request, mediator)) return 'closed';
+    if (!mediator.rates.enrolments.admits(client)) return 'rate-limited';
+    try {
+      if (await accounts.enrol(account)) mediator.emit({ type: 'account.enrolled', account });
+    } catch (error) {
+      if (error instanceof Refusal && error.code === 'store-full') return 'store-full';
+      throw error;
+    }
+  }
+  await routes.seize(account, key);
+  return undefined;
+}
+
+function isInvited({ agent, message }: Request, { enrolment: { dids, token } }: Mediator): boolean {
+  if (!dids && !token) return true;
+  const offered = message.body.token;
+  const digest = (text: string) => hash('sha256', text.trim(), 'buffer');
+  if (token && typeof offered === 'string' && timingSafeEqual(digest(offered), digest(token))) return true;
+  return dids?.has(agent.did) ?? false;
+}

@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { canonicalDid, isDid } from '../didcomm/index.ts';
+
+export const SEND_KEY = /^[\w-]{22,128}$/;
+
+/** The one name of a recipient key: a DID without its fragment, or a sendKey. Undefined for anything else. */
+export function recipientKeyOf(written: string): string | undefined {
+  const text = written.trim();
+  if (SEND_KEY.test(text)) return text;
+  return isDid(text) ? canonicalDid(text) : undefined;
+}
+
+/** A whole number from 0, which some wallets write as a string. */
+export const count = z.preprocess(
+  (value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value),
+  z.int().min(0),
+);

@@ -1,0 +1,125 @@
+import { DidcommError, decodeUtf8, type Opened, parseJson, type Sender, unpack } from '../didcomm/index.ts';
+import { Claim } from '../limits/budget.ts';
+import { Refusal } from '../problems.ts';
+import type { AccountId } from '../store/names.ts';
+import type { ClientAddress, Reply, Turn } from '../transport/handler.ts';
+import { MAX_MAIL_DEPTH } from './attachments.ts';
+import type { Conversation } from './conversation.ts';
+import { Correspondent } from './correspondent.ts';
+import { wantsReply } from './dialects.ts';
+import { FORWARD, HANDLERS, overlapsOthers, servedType } from './dispatch.ts';
+import type { Mediator, Request } from './request.ts';
+import { type Consignment, envelopeForRelay, readForward } from './routing.ts';
+import { isSendKeyEnvelope, readSendKeyEnvelope } from './send-key.ts';
+
+/** How many forwards to the relay itself may lie around a message. */
+const MAX_SELF_FORWARDS = 3;
+
+/** Where a message came from: a client and, on a socket, that socket and the frame's turn on it. */
+export interface Origin {
+  client: ClientAddress;
+  conversation?: Conversation;
+  turn?: Turn;
+}
+
+export type Outcome =
+  | { kind: 'stored' }
+  | { kind: 'answered'; agent: Correspondent; reply: Reply | undefined }
+  | { kind: 'refused'; refusal: Refusal };
+
+const STORED: Outcome = { kind: 'stored' };
+
+/** Handles one message from either transport. Never rejects. */
+export async function receive(mediator: Mediator, bytes: Uint8Array, origin: Origin): Promise<Outcome> {
+  const { failures } = mediator.rates;
+  try {
+    if (failures.exhausted(origin.client))
+      throw new Refusal('rate-limited', 'This address has sent too many bad envelopes');
+    if (bytes.length === 0) throw new Refusal('empty-body');
+    return await open(mediator, decodeUtf8(bytes), origin, 0);
+  } catch (error) {
+    const outcome = refused(mediator, error);
+    if (outcome.refusal.status <= 401) failures.charge(origin.client);
+    return outcome;
+  }
+}
+
+async function open(mediator: Mediator, text: string, origin: Origin, depth: number): Promise<Outcome> {
+  const { identity, resolver } = mediator;
+  const envelope = parseJson(text, { maxDepth: MAX_MAIL_DEPTH });
+  if (isSendKeyEnvelope(envelope)) return store(mediator, readSendKeyEnvelope(envelope, text), origin);
+
+  const opened = await unpack(envelope, { findSecret: identity.findSecret, resolver });
+  const type = servedType(opened.message.type);
+  if (type !== FORWARD) {
+    if (opened.sender) return answer(mediator, type, opened, opened.sender, origin);
+    throw HANDLERS.has(type) ? new Refusal('unauthenticated') : unsupportedType(opened);
+  }
+  const consignment = readForward(opened);
+  const inner = envelopeForRelay(consignment, opened, identity);
+  if (inner === undefined) return store(mediator, consignment, origin);
+  if (depth === MAX_SELF_FORWARDS) throw new Refusal('too-deep', 'Too many forwards to the relay itself');
+  return open(mediator, inner, origin, depth + 1);
+}
+
+async function store(mediator: Mediator, { recipientKey, letters }: Consignment, { turn }: Origin): Promise<Outcome> {
+  const { intake } = mediator.store;
+  const route = await intake.route(recipientKey);
+  try {
+    const stored = intake.store(route, letters);
+    turn?.pass();
+    if ((await stored) === 0 && letters[0]?.name !== undefined) throw new Refusal('duplicate');
+    return STORED;
+  } catch (error) {
+    return refused(mediator, error, route.account);
+  }
+}
+
+/** Whatever goes wrong with an authenticated request is a problem-report: a wallet may give up on any other status. */
+async function answer(
+  mediator: Mediator,
+  type: string,
+  opened: Opened,
+  sender: Sender,
+  origin: Origin,
+): Promise<Outcome> {
+  const { message, fingerprint } = opened;
+  const { client, conversation, turn } = origin;
+  const account = mediator.store.names.account(sender.did);
+  const agent = new Correspondent(opened, sender);
+  const claim = new Claim(mediator.sendBudget, account);
+  const request: Request = { message, account, agent, fingerprint, client, conversation, claim };
+  let text: string | undefined;
+  try {
+    const handle = HANDLERS.get(type);
+    if (!mediator.rates.requests.admits(account))
+      throw new Refusal('rate-limited', 'This account has sent too many requests');
+    if (!handle) throw unsupportedType(opened);
+    if (!overlapsOthers(type)) await turn?.alone();
+    const answered = handle(request, mediator);
+    if (overlapsOthers(type)) turn?.pass();
+    const reply = await answered;
+    if (reply && wantsReply(message.return_route)) text = agent.seal(reply, message);
+  } catch (error) {
+    text = agent.sealProblem(refused(mediator, error, account).refusal, message);
+  }
+  claim.set(text?.length ?? 0);
+  return { kind: 'answered', agent, reply: text === undefined ? undefined : { text, claim } };
+}
+
+function unsupportedType({ message }: Opened): Refusal {
+  return new Refusal('unsupported-type', `The message type ${message.type} is not supported`);
+}
+
+/** The one place where an error becomes a refusal, and is counted. */
+export function refused(mediator: Mediator, error: unknown, account?: AccountId) {
+  let refusal: Refusal;
+  if (error instanceof Refusal) refusal = error;
+  else if (error instanceof DidcommError) refusal = new Refusal(error.code, error.message);
+  else {
+    mediator.bug(error);
+    refusal = new Refusal('internal');
+  }
+  mediator.emit({ type: 'message.refused', code: refusal.code, ...(account && { account }) });
+  return { kind: 'refused', refusal } as const;
+}

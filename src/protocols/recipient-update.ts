@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { MAX_DID_LENGTH } from '../didcomm/index.ts';
+import { Refusal } from '../problems.ts';
+import type { KeyChange } from '../store/routes.ts';
+import { namedRecipient } from './dialects.ts';
+import { recipientKeyOf } from './fields.ts';
+import { type Mediator, parse, type Request } from './request.ts';
+
+const MAX_UPDATES = 10_000;
+/** Keys that are changed side by side, so that one long update does not fill the link to Redis. */
+const LANES = 100;
+
+const name = z.string().max(MAX_DID_LENGTH).nullish();
+const update = z.object({ recipient_did: name, recipient_key: name, action: z.string().max(100) });
+const body = z.object({ updates: z.array(update).max(MAX_UPDATES) });
+
+type Result = 'success' | 'no_change' | 'client_error' | 'server_error';
+
+interface Updated {
+  recipient_did: string;
+  action: string;
+  result: Result;
+}
+
+const RESULTS: Record<KeyChange, Result> = {
+  changed: 'success',
+  unchanged: 'no_change',
+  taken: 'client_error',
+  'too-many': 'client_error',
+};
+
+/** Carries out a `recipient-update` or `keylist-update`. The updates of one key run in their order. */
+export async function updateRecipients(request: Request, mediator: Mediator): Promise<Updated[]> {
+  const { account, fingerprint, message } = request;
+  const { accounts } = mediator.store;
+  const updated = parse(body, message.body).updates.map(
+    (item): Updated => ({
+      recipient_did: namedRecipient(item) ?? '',
+      action: item.action.trim().toLowerCase(),
+      result: 'no_change',
+    }),
+  );
+  if (await accounts.isReplay(account, fingerprint, { remember: false })) return updated;
+  mediator.rates.requests.charge(account, updated.length / LANES);
+
+  await applyAll(updated, request, mediator);
+  const changed = (action: string) =>
+    updated.filter((item) => item.action === action && item.result === 'success').length;
+  const [added, removed] = [changed('add'), changed('remove')];
+  if (added + removed > 0) mediator.emit({ type: 'account.updated', account, added, removed });
+  // Only now, so that an update that was cut off heals when the same envelope comes again.
+  await accounts.isReplay(account, fingerprint, { remember: true });
+  return updated;
+}
+
+async function applyAll(updated: Updated[], request: Request, mediator: Mediator): Promise<void> {
+  let running = new Map<string | undefined, Promise<void>>();
+  for (const item of updated) {
+    const recipientKey = recipientKeyOf(item.recipient_did);
+    if (running.size === LANES || running.has(recipientKey)) {
+      await Promise.all(running.values());
+      running = new Map();
+    }
+    running.set(recipientKey, apply(item, recipientKey, request, mediator));
+  }
+  await Promise.all(running.values());
+}
+
+async function apply(item: Updated, recipientKey: string | undefined, { account }: Request, mediator: Mediator) {
+  const { names, routes } = mediator.store;
+  item.result = 'client_error';
+  if (!recipientKey || mediator.identity.owns(recipientKey)) return;
+  const key = names.key(recipientKey);
+  try {
+    if (item.action === 'add') item.result = RESULTS[await routes.add(account, key, item.recipient_did.trim())];
+    if (item.action === 'remove') item.result = RESULTS[await routes.remove(account, key)];
+  } catch (error) {
+    if (!(error instanceof Refusal && error.code === 'store-full')) throw error;
+    item.result = 'server_error';
+  }
+}

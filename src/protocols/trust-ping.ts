@@ -1,0 +1,12 @@
+import type { Protocol } from './request.ts';
+
+const URI = 'https://didcomm.org/trust-ping/2.0';
+
+export const trustPing: Protocol = {
+  uri: URI,
+  role: 'receiver',
+  handlers: {
+    ping: ({ message }) =>
+      message.body.response_requested === false ? undefined : { type: `${URI}/ping-response`, body: {} },
+  },
+};
