@@ -1,0 +1,2 @@
+export { createRelay, type Relay } from './relay/relay.ts';
+export type { RelayOptions } from './relay/settings.ts';

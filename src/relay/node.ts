@@ -1,0 +1,98 @@
+import { Resolver } from '../didcomm/index.ts';
+import { guardedFetch } from '../didcomm/web-fetch.ts';
+import { Budget } from '../limits/budget.ts';
+import { Rate } from '../limits/rate.ts';
+import { Sessions } from '../live/sessions.ts';
+import type { Emit } from '../operator/events.ts';
+import { createHandler } from '../protocols/handler.ts';
+import { Identity } from '../protocols/identity.ts';
+import type { Mediator } from '../protocols/request.ts';
+import type { Store } from '../store/store.ts';
+import { createHttpServer, ENDPOINT, Listener, type ListenerOptions } from '../transport/listener.ts';
+import { listen } from './listen.ts';
+import { type Log, logBug } from './log.ts';
+import { publicResources } from './resources.ts';
+import { enforceRetention } from './retention.ts';
+import { readSecrets } from './secrets.ts';
+import type { Settings } from './settings.ts';
+
+/** One process's share of the relay. It keeps nothing that another could not take over. */
+export interface RelayNode {
+  /** Reaches the public port from this machine. */
+  url: string;
+  publicUrl: string;
+  did: string;
+  sessions: Sessions;
+  listener: Listener;
+  close(): Promise<void>;
+}
+
+/** Wires transport, protocols and live delivery to an open store, and listens. */
+export async function startNode(settings: Settings, store: Store, log: Log, emit: Emit): Promise<RelayNode> {
+  const { keys } = readSecrets(store.secrets, settings.keyFile);
+  const server = createHttpServer(ms(settings.headersSeconds), ms(settings.bodySeconds));
+  const url = await listen(server, settings.host, settings.port, 'RELAY');
+  server.on('error', (error) => logBug(log, error));
+
+  const publicUrl = settings.publicUrl ?? url;
+  const resolver = new Resolver({ fetchWeb: guardedFetch });
+  const identity = new Identity(keys, publicUrl, publicUrl + ENDPOINT, resolver);
+  const mediator = createMediator(settings, { identity, resolver, store, emit, bug: (error) => logBug(log, error) });
+  const resources = publicResources(identity, publicUrl, store);
+  const listener = new Listener(server, {
+    ...transportLimits(settings),
+    handler: createHandler(mediator),
+    resources,
+    emit,
+  });
+
+  const stopping = new AbortController();
+  if (settings.retention) enforceRetention(store, emit, ms(settings.retention), stopping.signal).catch(mediator.bug);
+  const { sessions } = mediator;
+  const close = async () => {
+    stopping.abort();
+    await listener.close();
+    sessions.close();
+  };
+  return { url, publicUrl, did: identity.did, sessions, listener, close };
+}
+
+const ms = (seconds: number) => Math.round(seconds * 1000);
+
+function createMediator(
+  settings: Settings,
+  parts: Pick<Mediator, 'identity' | 'resolver' | 'store' | 'emit' | 'bug'>,
+): Mediator {
+  const { store, emit } = parts;
+  const budget = new Budget(settings.sendBudgetBytes, settings.sendBudgetBytes / 8);
+  return {
+    ...parts,
+    sendBudget: budget,
+    sessions: new Sessions(
+      { store, budget, emit, redeliverMs: ms(settings.redeliverSeconds) },
+      settings.maxSocketsPerAccount,
+    ),
+    rates: {
+      enrolments: new Rate(settings.enrolmentsPerMinute, 60_000),
+      failures: new Rate(settings.failuresPerMinute, 60_000),
+      requests: new Rate(settings.requestsPerSecond, 1000),
+    },
+    enrolment: { dids: settings.enrolAllow, token: settings.enrolToken },
+  };
+}
+
+function transportLimits(settings: Settings): Omit<ListenerOptions, 'handler' | 'resources' | 'emit'> {
+  const { maxMessageBytes, maxSockets, maxSocketsPerAddress, maxFramesInFlight, trustedProxies } = settings;
+  return {
+    maxMessageBytes,
+    maxSockets,
+    maxSocketsPerAddress,
+    maxFramesInFlight,
+    trustedProxies,
+    receiveBudget: new Budget(settings.receiveBudgetBytes, settings.receiveBudgetBytes / 4),
+    byteRate: new Rate(settings.bytesPerSecond, 1000),
+    pingMs: ms(settings.pingSeconds),
+    bodyMs: ms(settings.bodySeconds),
+    greetingMs: ms(settings.greetingSeconds),
+  };
+}

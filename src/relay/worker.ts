@@ -1,0 +1,26 @@
+import { createLog } from './log.ts';
+import { serve } from './relay.ts';
+import { parseSettings } from './settings.ts';
+import { exitOnBugs, stopRequested } from './signals.ts';
+import { Teardown } from './teardown.ts';
+import { ASSIGNMENT, type Assignment, type WorkerReport } from './workers.ts';
+
+/** The program of one worker process. Node ends it if the primary dies. */
+
+const report = (message: WorkerReport) => new Promise((resolve) => process.send?.(message, resolve));
+const { options, place }: Assignment = JSON.parse(process.env[ASSIGNMENT] ?? '');
+const settings = parseSettings(options);
+const log = createLog(settings.logLevel);
+const stop = stopRequested();
+exitOnBugs(log);
+
+try {
+  const { close, ...listening } = await Teardown.start((teardown) => serve(settings, place, log, teardown));
+  await report({ listening });
+  await stop;
+  await close();
+  process.exit(0);
+} catch (error) {
+  await report({ failed: (error as Error).message });
+  process.exit(1);
+}

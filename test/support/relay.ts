@@ -1,0 +1,61 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { createRelay } from '../../src/index.ts';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** A folder that is removed when the test ends. */
+export function temporaryFolder() {
+  const path = mkdtempSync(join(tmpdir(), 'relay-test-'));
+  onTestFinished(() => rmSync(path, { recursive: true, force: true, maxRetries: 10 }));
+  return path;
+}
+
+/** A relay in this process, on a free port and a private Redis, that is closed when the test ends. */
+export async function startRelay(options = {}) {
+  const settings = { port: 0, logLevel: 'silent', ...options };
+  settings.dataDir ??= temporaryFolder();
+  const relay = await createRelay(settings);
+  onTestFinished(() => relay.close());
+  return { ...relay, dataDir: settings.dataDir };
+}
+
+/** Runs the command. `output()` is all that it has printed. It is stopped when the test ends. */
+export function spawnCommand(args, env = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('RELAY_'));
+  const child = spawn(process.execPath, ['--import', 'tsx', 'src/cli/main.ts', ...args], {
+    cwd: ROOT,
+    env: { ...Object.fromEntries(inherited), ...env },
+  });
+  const chunks = [];
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => chunks.push(chunk));
+  const exited = once(child, 'close').then(([code, signal]) => code ?? signal);
+  onTestFinished(async () => {
+    child.kill('SIGTERM');
+    child.kill('SIGCONT');
+    await exited;
+  });
+  return { child, exited, output: () => Buffer.concat(chunks).toString() };
+}
+
+/** A relay as a process of its own, with settings as variables. Resolves once it listens. */
+export async function spawnRelay(env = {}) {
+  const dataDir = env.RELAY_DATA_DIR ?? temporaryFolder();
+  const command = spawnCommand(['serve'], { RELAY_PORT: '0', RELAY_WORKERS: '1', RELAY_DATA_DIR: dataDir, ...env });
+  const listening = await new Promise((resolve, reject) => {
+    const look = () => {
+      const line = /^\{.*"msg":"listening"\}$/m.exec(command.output());
+      if (!line) return;
+      command.child.stdout.off('data', look);
+      resolve(JSON.parse(line[0]));
+    };
+    command.child.stdout.on('data', look);
+    command.exited.then(() => reject(new Error(`The relay did not start: ${command.output()}`)));
+  });
+  return { ...listening, ...command, dataDir };
+}
