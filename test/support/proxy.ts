@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+
+/** How a connection to Redis gives away who opened it. */
+const GIVEAWAYS = { replica: /REPLCONF|PSYNC/, sentinel: /sentinel-|__sentinel__/, subscriber: /ssubscribe/i };
+
+/** A TCP proxy in front of one Redis, which can hold back the bytes of some kinds of connection, as a network would. */
+export class RedisProxy {
+  #server = createServer({ noDelay: true }, (client) => this.#accept(client));
+  #pipes = new Set();
+  #held = new Set();
+  #target;
+
+  static async start(port, target) {
+    const proxy = new RedisProxy();
+    proxy.#target = target;
+    await once(proxy.#server.listen(port, '127.0.0.1'), 'listening');
+    return proxy;
+  }
+
+  /** Delays all traffic of these kinds: 'replica', 'sentinel', 'subscriber' or 'client'. */
+  hold(...kinds) {
+    for (const kind of kinds) this.#held.add(kind);
+  }
+
+  /** Makes the present connections of a kind dead without closing them. New ones work. */
+  blackHole(kind) {
+    const pipes = [...this.#pipes].filter((pipe) => pipe.kind === kind);
+    for (const pipe of pipes) pipe.dead = true;
+    return pipes.length;
+  }
+
+  /** Lets through what was delayed, unless its connection has ended meanwhile. */
+  release() {
+    this.#held.clear();
+    for (const pipe of this.#pipes) for (const [to, chunk] of pipe.delayed.splice(0)) to.write(chunk);
+  }
+
+  close() {
+    this.#server.close();
+    for (const pipe of this.#pipes) for (const socket of pipe.sockets) socket.destroy();
+  }
+
+  #accept(client) {
+    const server = connect({ port: this.#target, host: '127.0.0.1', noDelay: true });
+    const pipe = { kind: 'client', dead: false, delayed: [], sockets: [client, server] };
+    this.#pipes.add(pipe);
+    client.on('data', (chunk) => {
+      const text = pipe.kind === 'client' ? chunk.toString('latin1', 0, 200) : '';
+      pipe.kind = Object.keys(GIVEAWAYS).find((kind) => GIVEAWAYS[kind].test(text)) ?? pipe.kind;
+    });
+    this.#join(pipe, client, server);
+    this.#join(pipe, server, client);
+  }
+
+  #join(pipe, from, to) {
+    from.on('data', (chunk) => {
+      if (pipe.dead) return;
+      if (this.#held.has(pipe.kind)) pipe.delayed.push([to, chunk]);
+      else to.write(chunk);
+    });
+    from.on('error', () => from.destroy());
+    from.on('close', () => {
+      this.#pipes.delete(pipe);
+      to.destroySoon();
+    });
+  }
+}

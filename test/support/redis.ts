@@ -1,0 +1,129 @@
+import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { onTestFinished } from 'vitest';
+import { RedisProxy } from './proxy.ts';
+import { until } from './until.ts';
+
+const PROGRAM = process.env.TEST_REDIS_SERVER ?? 'redis-server';
+const DURABLE = { appendonly: 'yes', appendfsync: 'always', save: '""', 'repl-diskless-sync-delay': 0 };
+const given = new Set();
+
+/** A port below the range that the system gives to outgoing connections, so it stays free while its server is down. */
+export async function freePort() {
+  for (;;) {
+    const port = randomInt(10_000, 32_000);
+    if (given.has(port)) continue;
+    given.add(port);
+    const server = createServer();
+    const [{ status }] = await Promise.allSettled([once(server.listen(port, '127.0.0.1'), 'listening')]);
+    if (status === 'rejected') continue;
+    await once(server.close(), 'close');
+    return port;
+  }
+}
+
+/** One real server process, which can be killed, frozen and started again on the same port and files. */
+class RedisServer {
+  output = '';
+  #child;
+  #exited;
+  #options;
+
+  constructor(options, port, ownPort) {
+    this.#options = options;
+    this.port = port;
+    this.ownPort = ownPort;
+    this.address = `127.0.0.1:${port}`;
+    this.url = `redis://${this.address}`;
+    this.folder = mkdtempSync(join(tmpdir(), 'redis-test-'));
+  }
+
+  get running() {
+    return this.#child?.exitCode === null && this.#child.signalCode === null;
+  }
+
+  async start() {
+    const args = ['redis.conf', ...(this.#options.sentinel ? ['--sentinel'] : [])];
+    this.#child = spawn(PROGRAM, args, { cwd: this.folder });
+    this.#exited = once(this.#child, 'close');
+    for (const stream of [this.#child.stdout, this.#child.stderr]) stream.on('data', (text) => (this.output += text));
+    await Promise.race([until('Redis answers', () => !this.running || this.call('PING')), this.#exited]);
+    if (!this.running) throw new Error(`${PROGRAM} did not start: ${this.output}`);
+  }
+
+  async kill() {
+    this.#child?.kill('SIGKILL');
+    await this.#exited;
+  }
+
+  freeze() {
+    this.#child.kill('SIGSTOP');
+  }
+
+  thaw() {
+    this.#child.kill('SIGCONT');
+  }
+
+  /** Runs one command on a connection of its own, past the proxy. */
+  async call(...command) {
+    const { password, tls } = this.#options;
+    const once = { lazyConnect: true, retryStrategy: null, enableReadyCheck: false, disconnectTimeout: 0, protocol: 2 };
+    const redis = new Redis(this.ownPort, '127.0.0.1', { ...once, password, tls: tls && { ca: tls.cert } });
+    redis.on('error', () => redis.disconnect());
+    try {
+      await redis.connect();
+      return await redis.call(...command);
+    } finally {
+      redis.disconnect();
+    }
+  }
+
+  /** One field of INFO. */
+  async info(field) {
+    return new RegExp(`^${field}:(.*?)\r$`, 'm').exec(await this.call('INFO'))?.[1];
+  }
+}
+
+function tlsSettings(server, { cert, private: key }) {
+  writeFileSync(join(server.folder, 'cert.pem'), cert);
+  writeFileSync(join(server.folder, 'key.pem'), key);
+  const files = { 'tls-cert-file': 'cert.pem', 'tls-key-file': 'key.pem', 'tls-ca-cert-file': 'cert.pem' };
+  const uses = { 'tls-auth-clients': 'no', 'tls-replication': 'yes', 'tls-cluster': 'yes' };
+  return { port: 0, 'tls-port': server.ownPort, ...files, ...uses };
+}
+
+/**
+ * A durable Redis that is stopped when the test ends: `{ url, address, port, call, info, kill, start, freeze, thaw }`.
+ * `settings` are lines of redis.conf, or a function of the server that gives them.
+ * Options: `password`; `tls`, a certificate; `proxied`, to put `proxy` in front; `sentinel`; `defer`, outside a test.
+ */
+export async function startRedis(settings = {}, options = {}) {
+  const { defer = onTestFinished, password, tls, proxied, sentinel } = options;
+  const port = await freePort();
+  const server = new RedisServer(options, port, proxied ? await freePort() : port);
+  defer(async () => {
+    server.proxy?.close();
+    await server.kill();
+    rmSync(server.folder, { recursive: true, force: true, maxRetries: 10 });
+  });
+  const all = {
+    bind: '127.0.0.1',
+    port: server.ownPort,
+    ...(!sentinel && { ...DURABLE, 'replica-announce-port': port }),
+    ...(password && { requirepass: JSON.stringify(password) }),
+    ...(password && !sentinel && { masterauth: JSON.stringify(password) }),
+    ...(tls && tlsSettings(server, tls)),
+    ...(typeof settings === 'function' ? settings(server) : settings),
+  };
+  const lines = Object.entries(all).map(([name, value]) => `${name} ${value}\n`);
+  writeFileSync(join(server.folder, 'redis.conf'), lines.join(''));
+  await server.start();
+  if (proxied) server.proxy = await RedisProxy.start(port, server.ownPort);
+  return server;
+}
