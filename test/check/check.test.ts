@@ -1,0 +1,124 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { run } from '../../src/cli/check.ts';
+import { Account } from '../../src/client/account.ts';
+import { PICKUP } from '../../src/client/messages.ts';
+import { invitationLink } from '../../src/didcomm/index.ts';
+import { startRelay } from '../support/relay.ts';
+import { proxiedRelay } from './proxy.ts';
+
+async function check(...args) {
+  const lines = [];
+  const log = vi.spyOn(console, 'log').mockImplementation((line) => lines.push(line));
+  const code = await run(args).finally(() => log.mockRestore());
+  const failed = lines.filter((line) => line.startsWith('FAIL')).map((line) => line.slice(6, 18).trim());
+  return { code, lines, failed, text: lines.join('\n') };
+}
+
+/** Gives a function that asks the relay, with the keys of the check's own account, what that account still holds. */
+function watchAccount() {
+  const enrol = vi.spyOn(Account.prototype, 'enrol');
+  onTestFinished(() => enrol.mockRestore());
+  return async () => {
+    const [account] = enrol.mock.contexts;
+    const { envelope } = account.seal(`${PICKUP}/status-request`, {});
+    const answer = await fetch(account.mediator.httpUrl, { method: 'POST', body: envelope });
+    return (await account.open(await answer.json())).body.message_count;
+  };
+}
+
+const onPost = (fault) => (request) => (request.method === 'POST' ? fault : undefined);
+
+test('a healthy relay passes every step, and is left with no mail', async () => {
+  const relay = await startRelay();
+  const waiting = watchAccount();
+  const { code, lines } = await check(relay.url);
+  expect(lines.map((line) => line.slice(0, 18).trim().replace(/ +/, ' '))).toEqual(
+    'discover,address,enrol,register,forward,poll,acknowledge,socket,live mode,push,acknowledge,clean up'
+      .split(',')
+      .map((step) => `ok ${step}`),
+  );
+  expect(code).toBe(0);
+  expect(await waiting()).toBe(0);
+});
+
+test('the mediator may be named in any of the ways that people have it', async () => {
+  const { url, did } = await startRelay();
+  const bare = url.replace('http://', '');
+  for (const address of [` ${url}/ `, `${url}/didcomm`, bare, `ws://${bare}/didcomm`, did, invitationLink(url, did)]) {
+    expect(await check(address)).toMatchObject({ code: 0 });
+  }
+});
+
+test('a relay behind a well-set proxy passes', async () => {
+  expect(await check((await proxiedRelay()).url)).toMatchObject({ code: 0 });
+});
+
+test('a wrong path in the address is pointed out', async () => {
+  const { url } = await startRelay();
+  const { code, failed, text } = await check(`${url}/mediator`);
+  expect([code, failed]).toEqual([1, ['discover']]);
+  expect(text).toContain(`The path /mediator is wrong: there is a mediator at ${url}.`);
+});
+
+test('a public URL that does not match is explained', async () => {
+  const { url, target } = await proxiedRelay({ publicUrl: false });
+  const { code, failed, text } = await check(url);
+  expect([code, failed]).toEqual([1, ['address']]);
+  expect(text).toContain(`reached it at ${url}, but its DID sends wallets to ${target}/didcomm`);
+  expect(text).toContain('RELAY_PUBLIC_URL');
+});
+
+test('a proxy that does not pass upgrades on is explained', async () => {
+  const { code, failed, text } = await check((await proxiedRelay({ upgrades: false })).url);
+  expect([code, failed]).toEqual([1, ['socket']]);
+  expect(text).toContain('proxy_set_header Upgrade');
+});
+
+test.each([
+  [{ status: 404 }, 'the path is wrong. A proxy must pass /didcomm on'],
+  [{ status: 200, body: '<html>' }, 'with a web page'],
+  [{ status: 301, headers: { location: '/' } }, 'a redirect'],
+  [{ status: 400, body: '{"code":"undecryptable"}' }, '(undecryptable). Another mediator'],
+  [{ status: 401 }, 'demands a login'],
+  [{ status: 502 }, 'a proxy cannot reach the mediator'],
+  [{ status: 503 }, 'down or full'],
+])('an endpoint that answers %j is explained', async (fault, advice) => {
+  const { code, failed, text } = await check((await proxiedRelay({ answer: onPost(fault) })).url);
+  expect([code, failed]).toEqual([1, ['enrol']]);
+  expect(text).toContain(advice);
+});
+
+test('an endpoint that hangs up is explained', async () => {
+  const answer = (request) => request.method === 'POST' && request.socket.destroy() && { status: 500 };
+  const { failed, text } = await check((await proxiedRelay({ answer })).url);
+  expect(failed).toEqual(['enrol']);
+  expect(text).toContain("which the mediator's DID names, did not answer");
+});
+
+test('a mediator that drops forwards fails the poll', async () => {
+  const isAnoncrypt = (body) => Buffer.from(JSON.parse(body).protected, 'base64url').includes('ECDH-ES');
+  const { url } = await proxiedRelay({ answer: (_, body) => body && isAnoncrypt(body) && { status: 202 } });
+  const { code, failed, text } = await check(url, '--timeout', '3');
+  expect([code, failed]).toEqual([1, ['poll']]);
+  expect(text).toContain('accepted the forward, but never delivered it');
+});
+
+test('when no push arrives, the check fails and still takes its mail away', async () => {
+  const waiting = watchAccount();
+  const { code, failed, text } = await check((await proxiedRelay({ frames: 1 })).url, '--timeout', '3');
+  expect([code, failed]).toEqual([1, ['push']]);
+  expect(text).toContain('nothing was pushed');
+  expect(await waiting()).toBe(0);
+});
+
+test('control characters never reach the terminal', async () => {
+  const { code, text } = await check('\u001b[2J ?');
+  expect(code).toBe(1);
+  expect(text).toContain('"?[2J ?" is not a URL');
+});
+
+test('bad arguments get one plain line, and --help the usage', async () => {
+  await expect(check()).rejects.toThrow('Name one mediator');
+  await expect(check('did:key:z', '--timeout', 'soon')).rejects.toThrow('--timeout must be');
+  expect(await check('--help')).toMatchObject({ code: 0, text: expect.stringContaining('Usage: pickup-relay check') });
+});
