@@ -1,0 +1,53 @@
+// Installs the system programs that a checkout needs, with the system's package manager.
+import { spawnSync } from 'node:child_process';
+import { createInterface } from 'node:readline/promises';
+
+const MANAGERS = [
+  { name: 'apt-get', refresh: ['update'], install: ['install', '-y', '--no-install-recommends'] },
+  { name: 'dnf', install: ['install', '-y'] },
+  { name: 'apk', install: ['add'] },
+  { name: 'pacman', install: ['-S', '--needed', '--noconfirm'] },
+  { name: 'brew', install: ['install'], asUser: true },
+];
+
+export const REDIS = {
+  commands: ['redis-server', 'valkey-server'],
+  packages: { 'apt-get': 'redis-server', dnf: 'redis', apk: 'redis', pacman: 'valkey', brew: 'redis' },
+  otherwise: 'install Redis 7 or later, or set RELAY_REDIS_URL',
+};
+
+export const CHROMIUM = {
+  commands: [process.env.CHROMIUM_PATH, 'chromium', 'chromium-browser', 'google-chrome'].filter(Boolean),
+  packages: { 'apt-get': 'chromium', dnf: 'chromium', apk: 'chromium', pacman: 'chromium' },
+  otherwise: 'install Chromium or Chrome, and set CHROMIUM_PATH to it',
+};
+
+const exists = (command) => spawnSync(command, ['--version']).status === 0;
+
+export async function ensureProgram({ commands, packages, otherwise }) {
+  if (commands.some(exists)) return;
+  const manager = MANAGERS.find(({ name }) => packages[name] && exists(name));
+  const missing = `${commands[0]} is not on the PATH`;
+  if (!manager) throw new Error(`${missing}: ${otherwise}`);
+
+  const sudo = manager.asUser || process.getuid?.() === 0 ? [] : ['sudo'];
+  const install = [...sudo, manager.name, ...manager.install, packages[manager.name]];
+  console.error(`${missing}. It can be installed with: ${install.join(' ')}`);
+  if (!(await agreed())) throw new Error(`Nothing was installed: ${otherwise}`);
+  if (manager.refresh) run([...sudo, manager.name, ...manager.refresh]);
+  run(install);
+  if (!commands.some(exists)) throw new Error(`${install.join(' ')} did not work: ${otherwise}`);
+}
+
+async function agreed() {
+  if (!process.stdin.isTTY) return true;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal.question('Install it now? [Y/n] ');
+  terminal.close();
+  return /^(y|yes)?$/i.test(answer.trim());
+}
+
+/** Its output goes to standard error, so that standard output holds only the relay's log. */
+function run([command, ...args]) {
+  spawnSync(command, args, { stdio: ['inherit', 2, 2], env: { DEBIAN_FRONTEND: 'noninteractive', ...process.env } });
+}
