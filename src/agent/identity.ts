@@ -51,8 +51,8 @@ export class Identity {
     return pack(JSON.stringify({ ...headers, ...message, from: this.did }), { to, from: this.#secret });
   }
 
-  open(envelope: unknown, maxDepth?: number): Promise<Opened> {
+  open(envelope: unknown): Promise<Opened> {
     const findSecret = (kid: string) => (didOf(kid) === this.did ? this.#secret.key : undefined);
-    return unpack(envelope, { findSecret, resolver: this.#resolver, maxDepth });
+    return unpack(envelope, { findSecret, resolver: this.#resolver });
   }
 }

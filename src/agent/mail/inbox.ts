@@ -150,6 +150,7 @@ export class Inbox {
     if (!outcome) return;
     const { mail, error } = outcome;
     await this.#record(outcome, (transaction) => {
+      if (!waiting.find(ticket.id)) return;
       waiting.remove(transaction, ticket);
       if (!error) return;
       // A stranger can name any DID, and must not be able to fill the inbox that way.

@@ -68,6 +68,8 @@ export class Outbox {
         this.#lanes.wake(lane);
       });
     });
+    // If the write is reported as failed but lands, nobody is left to wait for this.
+    void Promise.allSettled([sent]);
     return { sent };
   }
 

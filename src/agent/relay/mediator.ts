@@ -1,12 +1,4 @@
-import {
-  MAX_JSON_DEPTH,
-  type Message,
-  type NamedKey,
-  parseJson,
-  type Resolver,
-  readInvitation,
-  sameKey,
-} from '../../didcomm/index.ts';
+import { type Message, type NamedKey, parseJson, type Resolver, readInvitation, sameKey } from '../../didcomm/index.ts';
 import { AgentError, asAgentError, hasCode } from '../errors.ts';
 import type { Identity } from '../identity.ts';
 import { digest, randomId } from '../ids.ts';
@@ -18,8 +10,6 @@ export const PICKUP = 'https://didcomm.org/messagepickup/3.0';
 export const MEDIATION = 'https://didcomm.org/coordinate-mediation/3.0';
 
 const MAX_REPLY_BYTES = 100 * 1024 * 1024;
-/** A delivery wraps its mail in a few more levels. */
-const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
 const LONGEST_WAIT_MS = 20_000;
 const ATTEMPTS_FOR_A_CALLER = 3;
 
@@ -53,7 +43,7 @@ export class Mediator {
   /** Trusts the relay's key, not its DID, which changes with its public URL. */
   async open(text: string): Promise<Message> {
     try {
-      const { message, sender } = await this.#identity.open(parseJson(text), MAX_REPLY_DEPTH);
+      const { message, sender } = await this.#identity.open(parseJson(text));
       if (sender && sameKey(sender.key.key, this.#relay.key.key)) return message;
       throw new Error('it is not from the relay');
     } catch (error) {

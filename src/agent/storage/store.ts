@@ -1,9 +1,11 @@
 import { openDatabase } from '#platform';
 import { AgentError, agentClosed, messageOf } from '../errors.ts';
+import { randomId } from '../ids.ts';
 import type { Change, Database, OpenDatabase } from '../platform/types.ts';
 import { Transaction } from './transaction.ts';
 
 const FORMAT_VERSION = 1;
+const LAST_WRITE = 'last-write';
 const TEXT = { keyEncoding: 'utf8', valueEncoding: 'utf8' };
 
 /**
@@ -13,7 +15,7 @@ const TEXT = { keyEncoding: 'utf8', valueEncoding: 'utf8' };
 export class Store {
   readonly #open: OpenDatabase;
   #last: Promise<unknown> = Promise.resolve();
-  #needsRecovery = false;
+  #failed: Transaction | undefined;
   #closed = false;
 
   private constructor(open: OpenDatabase) {
@@ -53,7 +55,7 @@ export class Store {
       const transaction = new Transaction((key) => this.#read(key));
       const result = await work(transaction);
       if (transaction.changes.size > 0) await this.#write(transaction);
-      for (const effect of transaction.effects) effect();
+      transaction.committed();
       return result;
     });
   }
@@ -73,23 +75,30 @@ export class Store {
     return this.#open.database.get(key, TEXT).catch(throwStorageError) as Promise<string | undefined>;
   }
 
-  async #write({ changes }: Transaction): Promise<void> {
-    const batch = [...changes].map(
+  async #write(transaction: Transaction): Promise<void> {
+    transaction.put(LAST_WRITE, randomId());
+    const batch = [...transaction.changes].map(
       ([key, value]): Change => (value === undefined ? { type: 'del', key } : { type: 'put', key, value }),
     );
     try {
       await this.#open.database.batch(batch, { ...TEXT, sync: true });
     } catch (error) {
-      this.#needsRecovery = true;
+      this.#failed = transaction;
       throwStorageError(error);
     }
+  }
+
+  /** A write that failed while syncing may be there all the same, and then memory has to catch up with it. */
+  async #recover(failed: Transaction): Promise<void> {
+    await this.#open.recover?.().catch(throwStorageError);
+    if ((await this.#read(LAST_WRITE)) === failed.changes.get(LAST_WRITE)) failed.committed();
+    this.#failed = undefined;
   }
 
   #inTurn<T>(operation: () => Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(agentClosed());
     const result = this.#last.then(async () => {
-      if (this.#needsRecovery) await this.#open.recover?.().catch(throwStorageError);
-      this.#needsRecovery = false;
+      if (this.#failed) await this.#recover(this.#failed);
       return operation();
     });
     this.#last = Promise.allSettled([result]);

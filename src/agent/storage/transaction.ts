@@ -2,7 +2,7 @@
 export class Transaction {
   /** The JSON text for each changed key, or undefined for a deleted one. */
   readonly changes = new Map<string, string | undefined>();
-  readonly effects: (() => void)[] = [];
+  readonly #effects: (() => void)[] = [];
   readonly #read: (key: string) => Promise<string | undefined>;
 
   constructor(read: (key: string) => Promise<string | undefined>) {
@@ -24,6 +24,10 @@ export class Transaction {
 
   /** Runs `effect` once the changes are on disk. Memory is changed only this way, so a failed write needs no undoing. */
   onCommit(effect: () => void): void {
-    this.effects.push(effect);
+    this.#effects.push(effect);
+  }
+
+  committed(): void {
+    for (const effect of this.#effects) effect();
   }
 }

@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { startRelay } from '../support/relay.ts';
+import { numbers, startAgent } from './support/agents.ts';
+import { startWallet } from './support/wallet.ts';
+
+const type = 'https://didcomm.org/basicmessage/2.0/message';
+
+async function prepare() {
+  const relay = await startRelay();
+  const [alice, wallet] = await Promise.all([startAgent(relay), startWallet(relay)]);
+  return { relay, alice, wallet };
+}
+
+test('a didcomm-node wallet and the agent exchange messages in both directions, each on its own relay', async () => {
+  const [alice, wallet] = await Promise.all([startRelay().then(startAgent), startRelay().then(startWallet)]);
+  await wallet.send(await wallet.wrap(alice.agent.did, { type, body: { content: 'from the wallet' } }));
+  await expect.poll(() => alice.messages).toMatchObject([{ sender: wallet.did, body: { content: 'from the wallet' } }]);
+
+  const [{ from, id: thid }] = alice.messages;
+  const id = await alice.agent.sendMessage(from, { type, thid, body: { content: 'from the agent' } });
+  expect(await wallet.collect()).toMatchObject([
+    { message: { id, thid, from: alice.agent.did, body: { content: 'from the agent' } }, authenticated: true },
+  ]);
+});
+
+test('a wallet that names its mediator by URL and routing key is reached too', async () => {
+  const relay = await startRelay();
+  const [alice, wallet] = await Promise.all([startAgent(relay), startWallet(relay, { byRoutingKey: true })]);
+  await alice.agent.sendMessage(wallet.did, { type, body: { content: 'routed' } });
+  expect(await wallet.collect()).toMatchObject([{ message: { body: { content: 'routed' } } }]);
+});
+
+test('an anonymous message has no sender, whatever it claims', async () => {
+  const { alice, wallet } = await prepare();
+  await wallet.send(await wallet.wrap(alice.agent.did, { type, body: {}, sender: wallet.did }, { anonymous: true }));
+  await expect.poll(() => alice.messages.length).toBe(1);
+  const [{ sender, from, claimedFrom }] = alice.messages;
+  expect([sender, from, claimedFrom]).toEqual([undefined, undefined, wallet.did]);
+});
+
+test('a message that is sent again in a new envelope is handled once', async () => {
+  const { alice, wallet } = await prepare();
+  for (const id of ['same', 'same', 'other'])
+    await wallet.send(await wallet.wrap(alice.agent.did, { id, type, body: {} }));
+  await expect.poll(() => alice.messages.map(({ id }) => id)).toEqual(['same', 'other']);
+});
+
+test('mail that is altered, no envelope or deeply nested is set aside, and later mail arrives', async () => {
+  const { alice, wallet } = await prepare();
+  const { did } = alice.agent;
+  const sealed = JSON.parse(await wallet.seal(did, { type, body: {} }));
+  const base64 = (text) => ({ base64: Buffer.from(text).toString('base64url') });
+  const nested = (depth) => `${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`;
+  const junk = [{ json: { ...sealed, tag: 'A'.repeat(43) } }, { json: { type } }, base64('text'), base64(nested(60))];
+  for (const data of junk) await wallet.forward(did, data);
+  await wallet.forward(did, base64(JSON.stringify(sealed)));
+
+  await expect.poll(() => [alice.messages.length, alice.codes()]).toEqual([1, junk.map(() => 'undecryptable')]);
+  expect(await alice.agent.setAside()).toHaveLength(junk.length);
+  await expect.poll(alice.waiting).toBe(0);
+});
+
+test('agents exchange messages in order, which are kept until there is an onMessage', async () => {
+  const relay = await startRelay();
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay, { onMessage: undefined })]);
+  await Promise.all(numbers(10).map((index) => alice.agent.sendMessage(bob.agent.did, { type, body: { index } })));
+  await expect.poll(bob.codes).toEqual(numbers(10).map(() => 'no-handler'));
+
+  const received = [];
+  await bob.start({ onMessage: ({ sender, body }) => received.push([sender, body.index]) });
+  await expect.poll(() => received).toEqual(numbers(10).map((index) => [alice.agent.did, index]));
+});
+
+test('a message that is malformed, or for a DID that cannot be reached, is refused with the cause', async () => {
+  const { alice } = await prepare();
+  const { did, sendMessage } = alice.agent;
+  const withoutEndpoint = did.slice(0, did.indexOf('.S'));
+  await expect(sendMessage(did, { body: {} })).rejects.toMatchObject({ code: 'bad-message' });
+  await expect(sendMessage('alice', { type })).rejects.toMatchObject({ code: 'unresolvable' });
+  await expect(sendMessage(withoutEndpoint, { type })).rejects.toThrow(/no mediator/);
+});

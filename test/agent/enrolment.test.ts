@@ -1,0 +1,76 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { createAgent } from '../../src/agent/index.ts';
+import { createKeySet } from '../../src/relay/secrets.ts';
+import { startRelay, temporaryFolder } from '../support/relay.ts';
+import { connect, say, startAgent } from './support/agents.ts';
+import { startNetwork } from './support/proxies.ts';
+
+test('a closed relay enrols only an agent with its token, and a denial leaves the storage usable', async () => {
+  const relay = await startRelay({ enrolToken: 'open sesame' });
+  const storage = temporaryFolder();
+  await expect(createAgent({ relay: relay.url, storage })).rejects.toMatchObject({ code: 'denied' });
+  const alice = await startAgent(relay, { storage, enrolmentToken: 'open sesame' });
+  await alice.reaches('live');
+});
+
+test.each(['socket', 'poll'])(
+  'an agent on %s enrols again, with its sendKeys, at a relay that lost it',
+  async (transport) => {
+    const keyFile = join(temporaryFolder(), 'keys.json');
+    await writeFile(keyFile, JSON.stringify(createKeySet()), { mode: 0o600 });
+    const [first, empty] = await Promise.all([startRelay({ keyFile }), startRelay({ keyFile })]);
+    const network = await startNetwork(first);
+    const [alice, bob] = await Promise.all([startAgent(network), startAgent(network, { transport })]);
+    const [toBob] = await connect(alice, bob);
+
+    network.target = empty.url;
+    network.dropAll();
+    await expect.poll(() => say(toBob, 'again').then(() => 'stored')).toBe('stored');
+    await expect.poll(() => bob.received).toEqual(['again']);
+  },
+);
+
+test.each(['socket', 'poll'])('an agent on %s reports that it has been pointed at another relay', async (transport) => {
+  const [own, other] = await Promise.all([startRelay(), startRelay()]);
+  const alice = await startAgent(own, { transport });
+  await alice.start({ relay: other.url });
+  await expect.poll(alice.codes).toEqual(['wrong-relay']);
+  await expect(alice.agent.invite()).rejects.toMatchObject({ code: 'wrong-relay' });
+});
+
+test('invitations stop at the number of keys that the relay allows, and revoking one makes room', async () => {
+  const { agent } = await startAgent(await startRelay({ maxKeys: 2 }));
+  const invitation = await agent.invite();
+  await expect(agent.invite().then(() => agent.invite())).rejects.toMatchObject({ code: 'too-many-connections' });
+  await agent.revoke(invitation);
+  await expect(agent.invite()).resolves.toMatch(/^pickup1\./);
+});
+
+test('a first start says what is wrong with the relay URL', async () => {
+  const relay = await startRelay();
+  const network = Object.assign(await startNetwork(relay), { isDown: true });
+  const start = (url) => createAgent({ relay: url, storage: temporaryFolder() });
+  await expect(start(network.url)).rejects.toMatchObject({ code: 'unreachable' });
+  await expect(start(`${relay.url}/elsewhere`)).rejects.toThrow(/No relay's invitation at .*404/);
+});
+
+test('the relay URL works as people write it', async () => {
+  const { url } = await startRelay();
+  for (const written of [` ${url.toUpperCase()}/ `, `${url.replace('http', 'ws')}/didcomm`, `${url}/?_oob=e30`]) {
+    await (await startAgent({ url: written })).reaches('live');
+  }
+});
+
+test.each([
+  [{ relay: 'ftp://relay.invalid' }, 'relay must be an http or https URL'],
+  [{ storage: undefined }, 'storage must be'],
+  [{ handlers: { chat() {} } }, 'handlers takes only the types'],
+  [{ handlers: { content: [] } }, 'handlers.content must be a function'],
+  [{ batchSize: 0 }, 'batchSize must be a whole number from 1 to 100'],
+  [{ onerror() {} }, 'has no option onerror'],
+])('a bad option is named: %o', async (change, message) => {
+  const starting = createAgent({ relay: 'http://relay.invalid', storage: temporaryFolder(), ...change });
+  await expect(starting).rejects.toMatchObject({ code: 'bad-option', message: expect.stringContaining(message) });
+});

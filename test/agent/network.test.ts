@@ -1,0 +1,164 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { WebSocketServer } from 'ws';
+import { backoff } from '../../src/agent/timing.ts';
+import { createRelay } from '../../src/index.ts';
+import { startRelay, temporaryFolder } from '../support/relay.ts';
+import { connect, numbers, say, startAgent } from './support/agents.ts';
+import { startNetwork } from './support/proxies.ts';
+
+/** Alice reaches the relay directly, Bob through a network that the test controls. */
+async function prepare(bobOptions = {}) {
+  const relay = await startRelay();
+  const network = await startNetwork(relay);
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(network, bobOptions)]);
+  const [toBob] = await connect(alice, bob);
+  return { relay, network, alice, bob, toBob };
+}
+
+test('1,000 messages cross connections cut at random points, and each is handled once, in order', async () => {
+  const network = await startNetwork(await startRelay());
+  const [alice, bob] = await Promise.all([startAgent(network), startAgent(network)]);
+  const [toBob] = await connect(alice, bob);
+  const budgets = fc.sample(fc.noBias(fc.integer({ min: 1, max: 150_000 })), { seed: 20261231, numRuns: 5000 });
+  network.budget = () => budgets.pop();
+  network.dropAll();
+
+  await say(toBob, ...numbers(1000));
+  await expect.poll(() => bob.received.length, { timeout: 150_000 }).toBeGreaterThanOrEqual(1000);
+  network.budget = () => Number.POSITIVE_INFINITY;
+  await expect.poll(bob.waiting).toBe(0);
+  await say(toBob, 'last');
+
+  await expect.poll(() => bob.received).toEqual([...numbers(1000), 'last']);
+  expect(network.cuts.socket).toBeGreaterThan(3);
+  expect(network.cuts.http).toBeGreaterThan(3);
+  expect([...alice.errors, ...bob.errors]).toEqual([]);
+}, 240_000);
+
+test('with upgrades blocked the agent polls, and goes live again once they are allowed', async () => {
+  const { network, bob, toBob } = await prepare();
+  await bob.reaches('live');
+  network.blocksUpgrades = true;
+  network.dropAll();
+  await bob.reaches('polling');
+  await say(toBob, 'polled');
+  await expect.poll(() => bob.received).toEqual(['polled']);
+  expect(bob.agent.state).toBe('polling');
+
+  network.blocksUpgrades = false;
+  await bob.reaches('live');
+  await say(toBob, 'pushed');
+  await expect.poll(() => bob.received).toEqual(['polled', 'pushed']);
+});
+
+test('the transport "poll" opens no socket, and takes mail in batches of the chosen size', async () => {
+  const batches = [];
+  const onStored = ({ count }) => batches.push(count);
+  const { network, bob, toBob } = await prepare({ transport: 'poll', batchSize: 4, onStored });
+  bob.agent.pause();
+  await say(toBob, ...numbers(10));
+  bob.agent.resume();
+  await expect.poll(() => bob.received).toEqual(numbers(10));
+  expect(batches).toEqual([1, 4, 4, 2]);
+  expect(network.upgrades).toEqual([]);
+});
+
+test('the transport "socket" never polls', async () => {
+  const { network, bob, toBob } = await prepare({ transport: 'socket' });
+  network.blocksUpgrades = true;
+  network.dropAll();
+  await say(toBob, 'waits');
+  const attempts = network.upgrades.length;
+  await expect.poll(() => network.upgrades.length).toBeGreaterThan(attempts + 1);
+  expect(await bob.waiting()).toBe(1);
+  expect(bob.states).not.toContain('polling');
+});
+
+test('a socket that dies in silence is found and replaced', async () => {
+  const { network, bob, toBob } = await prepare({ heartbeatMs: 1000, transport: 'socket' });
+  await bob.reaches('live');
+  network.freeze();
+  await say(toBob, 1, 2, 3);
+  await expect.poll(() => bob.received).toEqual([1, 2, 3]);
+  expect(bob.states).toContain('offline');
+});
+
+test('a paused agent leaves its mail at the relay and can still send', async () => {
+  const { alice, bob, toBob } = await prepare();
+  bob.agent.pause();
+  await say(toBob, 'while away');
+  await say(bob.agent.connections()[0], 'still sending');
+  await expect.poll(() => alice.received).toEqual(['still sending']);
+  expect([bob.agent.state, await bob.waiting(), bob.received]).toEqual(['paused', 1, []]);
+
+  bob.agent.resume();
+  await expect.poll(() => bob.received).toEqual(['while away']);
+});
+
+test('an enrolled agent starts with no network, and connects when there is one', async () => {
+  const { network, bob, toBob } = await prepare();
+  const { did } = bob.agent;
+  network.isDown = true;
+  network.dropAll();
+  await bob.start();
+  await bob.reaches('offline');
+  await say(toBob, 'hello');
+  network.isDown = false;
+  await expect.poll(() => bob.received).toEqual(['hello']);
+  expect(bob.agent.did).toBe(did);
+});
+
+test('DIDs and connections keep working when the relay moves to another URL', async () => {
+  const options = { port: 0, dataDir: temporaryFolder(), logLevel: 'silent' };
+  let relay = await createRelay(options);
+  onTestFinished(() => relay.close());
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
+  await connect(alice, bob);
+  const [oldRelayDid, bobsDid] = [relay.did, bob.agent.did];
+  await Promise.all([alice.agent.close(), bob.agent.close()]);
+  await relay.close();
+
+  const network = await startNetwork(relay);
+  relay = await createRelay({ ...options, publicUrl: network.url });
+  network.target = relay.url;
+  expect(relay.did).not.toBe(oldRelayDid);
+  await Promise.all([alice.start({ relay: network.url }), bob.start({ relay: network.url })]);
+  await say(alice.agent.connections()[0], 'moved');
+  await alice.agent.sendMessage(bobsDid, { type: 'https://example.org/note/1.0/note' });
+  await expect.poll(() => [bob.received, bob.messages.length]).toEqual([['moved'], 1]);
+});
+
+describe('retries are spread', () => {
+  test('over the whole of a ceiling that doubles up to twenty seconds', () => {
+    for (const [failures, ceiling] of [
+      [0, 500],
+      [3, 4000],
+      [2000, 20_000],
+    ]) {
+      const tenths = new Set(numbers(2000).map(() => Math.floor((backoff(failures) / ceiling) * 10)));
+      expect([...tenths].sort()).toEqual(numbers(10));
+    }
+  });
+
+  test('over seconds, when a deploy closes every socket at once', async () => {
+    const relay = await startRelay();
+    const agents = await Promise.all(numbers(20).map(() => startAgent(relay)));
+    const server = createServer();
+    const sockets = new WebSocketServer({ server });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const network = await startNetwork({ url: `http://127.0.0.1:${server.address().port}` });
+    await Promise.all(agents.map((party) => party.start({ relay: network.url })));
+    await expect.poll(() => sockets.clients.size).toBe(20);
+
+    network.target = relay.url;
+    network.upgrades.length = 0;
+    for (const socket of sockets.clients) socket.close(1012);
+    await Promise.all(agents.map((party) => party.reaches('live')));
+    expect(network.upgrades).toHaveLength(20);
+    expect(network.upgrades.at(-1) - network.upgrades[0]).toBeGreaterThan(2000);
+  });
+});

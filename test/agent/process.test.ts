@@ -1,0 +1,95 @@
+import { execFileSync, fork, spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { startRelay, temporaryFolder } from '../support/relay.ts';
+import { connect, say, startAgent } from './support/agents.ts';
+
+/** Alice runs in the test. Bob is connected to her, then closed, to be run as a process. */
+async function prepare() {
+  const relay = await startRelay();
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
+  const [toBob] = await connect(alice, bob);
+  await bob.agent.close();
+  const journal = join(temporaryFolder(), 'journal');
+  writeFileSync(journal, '');
+  const handled = () =>
+    readFileSync(journal, 'utf8')
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line).handled);
+
+  async function runBob(options = {}) {
+    const argument = JSON.stringify({ relay: relay.url, storage: bob.storage, journal, ...options });
+    const script = new URL('support/agent-process.ts', import.meta.url);
+    const child = fork(script, [argument], { execArgv: ['--import', 'tsx'], silent: true });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const run = { child, ended: once(child, 'close'), errors: [], stderr: '' };
+    child.stderr.on('data', (chunk) => (run.stderr += chunk));
+    child.on('message', ({ error }) => error && run.errors.push(error));
+    const next = (field) => new Promise((resolve) => child.on('message', (m) => field in m && resolve(m[field])));
+    const waiting = () => child.send('status') && next('waiting');
+    return Object.assign(run, { waiting, waitingAtStart: await next('waitingAtStart') });
+  }
+  return { toBob, handled, runBob };
+}
+
+test.each([
+  { dieAt: 'before storing', atDeath: [], inTheEnd: [1, 2, 3], waitingAtRestart: 3 },
+  { dieAt: 'before acknowledging', atDeath: [], inTheEnd: [1, 2, 3], waitingAtRestart: 3 },
+  { dieAt: 'handling 2', atDeath: [1, 2], inTheEnd: [1, 2, 2, 3] },
+])('an agent killed $dieAt goes on to handle $inTheEnd', async ({ dieAt, atDeath, inTheEnd, waitingAtRestart }) => {
+  const { toBob, handled, runBob } = await prepare();
+  await say(toBob, 1, 2, 3);
+
+  const doomed = await runBob({ dieAt });
+  expect(await doomed.ended).toEqual([null, 'SIGKILL']);
+  expect(handled()).toEqual(atDeath);
+
+  const restarted = await runBob();
+  if (waitingAtRestart) expect(restarted.waitingAtStart).toBe(waitingAtRestart);
+  await expect.poll(restarted.waiting).toBe(0);
+  await say(toBob, 'last');
+  await expect.poll(handled).toEqual([...inTheEnd, 'last']);
+});
+
+test('closing the agent lets its process exit', async () => {
+  const { toBob, handled, runBob } = await prepare();
+  const bob = await runBob();
+  await say(toBob, 1);
+  await expect.poll(handled).toEqual([1]);
+  bob.child.send('close');
+  expect(await bob.ended).toEqual([0, null]);
+  expect(bob.stderr).toBe('');
+});
+
+test('with no onError a message with no handler is thrown, once, and later mail still arrives', async () => {
+  const { toBob, handled, runBob } = await prepare();
+  const first = await runBob({ withoutOnError: true });
+  await toBob.send('command', 'invoke', []);
+  expect(await first.ended).toEqual([1, null]);
+  expect(first.stderr).toContain('no handler for the type command');
+
+  await runBob({ withoutOnError: true });
+  await say(toBob, 'later');
+  await expect.poll(handled).toEqual(['later']);
+});
+
+const hasPrlimit = spawnSync('prlimit', ['--version']).status === 0;
+
+test.skipIf(!hasPrlimit)('when the disk takes no more, mail stays at the relay until it does, in order', async () => {
+  const { toBob, handled, runBob } = await prepare();
+  const bob = await runBob();
+  const limitFiles = (bytes) => execFileSync('prlimit', [`--pid=${bob.child.pid}`, `--fsize=${bytes}:`]);
+  limitFiles(20_000);
+  await say(toBob, `large one ${randomBytes(50_000).toString('hex')}`, 'small');
+  await expect.poll(() => bob.errors).toEqual(['storage-full']);
+  expect(await bob.waiting()).toBe(2);
+  expect(handled()).toEqual([]);
+
+  limitFiles('unlimited');
+  await expect.poll(handled).toEqual(['large one ', 'small']);
+  await expect.poll(bob.waiting).toBe(0);
+});

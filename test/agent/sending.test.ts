@@ -1,0 +1,103 @@
+import { expect, test } from 'vitest';
+import { startRelay } from '../support/relay.ts';
+import { connect, post, say, startAgent } from './support/agents.ts';
+import { startGateway } from './support/proxies.ts';
+
+async function prepare(aliceOptions = {}, relayOptions = {}) {
+  const relay = await startRelay(relayOptions);
+  const gateway = await startGateway(relay);
+  const [alice, bob] = await Promise.all([startAgent(gateway, aliceOptions), startAgent(relay)]);
+  const [toBob] = await connect(alice, bob);
+  gateway.envelopes.length = 0;
+  return { relay, gateway, alice, bob, toBob };
+}
+
+test('unsent mail survives a restart, and goes out in order under the same messageId', async () => {
+  const { gateway, alice, bob, toBob } = await prepare();
+  gateway.onEnvelope = () => ({ status: 503 });
+  const outcome = say(toBob, 1, 2, 3).catch((error) => error.code);
+  await expect.poll(async () => (await alice.agent.unsent())[0]?.reason).toContain('503');
+  await alice.agent.close();
+  expect(await outcome).toBe('agent-closed');
+
+  gateway.onEnvelope = () => undefined;
+  await alice.start();
+  await expect.poll(() => bob.received).toEqual([1, 2, 3]);
+  expect(new Set(gateway.envelopes.map(({ messageId }) => messageId)).size).toBe(3);
+  await expect.poll(() => alice.agent.unsent()).toEqual([]);
+});
+
+test('a send whose answer was lost ends with the 409 of its retry, and arrives once', async () => {
+  const { relay, gateway, bob, toBob } = await prepare();
+  gateway.onEnvelope = (envelope) =>
+    gateway.envelopes.length === 1 && post(relay, envelope).then(() => ({ status: 502 }));
+  await say(toBob, 'once', 'next');
+  await expect.poll(() => bob.received).toEqual(['once', 'next']);
+  expect(gateway.envelopes).toHaveLength(3);
+});
+
+test('a retry waits as long as Retry-After says', async () => {
+  const { gateway, alice, toBob } = await prepare();
+  const times = [];
+  gateway.onEnvelope = () => times.push(performance.now()) === 1 && { status: 429, headers: { 'retry-after': '2' } };
+  const sent = say(toBob, 'patient');
+  await expect.poll(() => times.length).toBe(1);
+  alice.agent.resume();
+  await sent;
+  expect(times[1] - times[0]).toBeGreaterThan(1990);
+});
+
+test.each([
+  [400, 'refused'],
+  [413, 'too-large'],
+  [422, 'unknown-recipient'],
+])('a %i ends the send with the error %s, and the next one goes on', async (status, code) => {
+  const { gateway, bob, toBob } = await prepare();
+  gateway.onEnvelope = () => gateway.envelopes.length === 1 && { status };
+  const [first, second] = await Promise.allSettled([say(toBob, 1), say(toBob, 2)]);
+  expect([first.reason.code, second.status]).toEqual([code, 'fulfilled']);
+  await expect.poll(() => bob.received).toEqual([2]);
+});
+
+test('a message over the size limit of the relay is refused as too large', async () => {
+  const relay = await startRelay();
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
+  const [toBob] = await connect(alice, bob);
+  await expect(say(toBob, 'x'.repeat(11_000_000))).rejects.toMatchObject({ code: 'too-large' });
+  await say(toBob, 'y'.repeat(7_000_000));
+  await expect.poll(() => bob.received[0]?.length).toBe(7_000_000);
+});
+
+test('a redirect is not taken for success', async () => {
+  const { relay, gateway, bob, toBob } = await prepare();
+  gateway.onEnvelope = () =>
+    gateway.envelopes.length === 1 && { status: 302, headers: { location: `${relay.url}/healthz` } };
+  await say(toBob, 'stored');
+  await expect.poll(() => bob.received).toEqual(['stored']);
+});
+
+test('a refusal after a restart goes to onError', async () => {
+  const { gateway, alice, toBob } = await prepare();
+  gateway.onEnvelope = () => ({ status: 503 });
+  say(toBob, 1).catch(() => {});
+  await expect.poll(() => gateway.envelopes.length).toBeGreaterThan(0);
+  await alice.agent.close();
+  gateway.onEnvelope = () => ({ status: 422 });
+  await alice.start();
+  await expect.poll(alice.codes).toEqual(['unknown-recipient']);
+});
+
+test('one recipient that takes no mail fills only its half of the outbox, which can be emptied', async () => {
+  const { gateway, alice, bob, toBob } = await prepare({ maxOutboxMessages: 4 });
+  const [other] = await connect(alice, bob);
+  gateway.envelopes.length = 0;
+  gateway.onEnvelope = ({ sendKey }) => sendKey === gateway.envelopes[0].sendKey && { status: 503 };
+  const outcomes = Promise.allSettled([say(toBob, 1), say(toBob, 2)]);
+  await expect(say(toBob, 3)).rejects.toMatchObject({ code: 'outbox-full' });
+  await expect.poll(() => gateway.envelopes[0]).toBeDefined();
+  await say(other, 'passes');
+
+  for (const { id } of await alice.agent.unsent()) await alice.agent.discard(id);
+  expect((await outcomes).map(({ reason }) => reason.code)).toEqual(['discarded', 'discarded']);
+  await expect.poll(() => bob.received).toEqual(['passes']);
+});

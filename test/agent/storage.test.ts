@@ -1,0 +1,45 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Level } from 'level';
+import { expect, onTestFinished, test } from 'vitest';
+import { SeenWindow, WINDOW_SIZE } from '../../src/agent/storage/seen.ts';
+import { Store } from '../../src/agent/storage/store.ts';
+import { temporaryFolder } from '../support/relay.ts';
+import { numbers } from './support/agents.ts';
+
+async function open(folder) {
+  const store = await Store.open(folder);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+test('the window keeps the latest ids of each sendKey across a restart, and no more', async () => {
+  const folder = temporaryFolder();
+  const first = await open(folder);
+  await first.transact(async (transaction) => {
+    for (const id of numbers(WINDOW_SIZE + 5)) await new SeenWindow(transaction, 'a').add(String(id));
+  });
+  await first.close();
+
+  const store = await open(folder);
+  const has = (scope, id) => store.transact((transaction) => new SeenWindow(transaction, scope).has(id));
+  expect([await has('a', '4'), await has('a', '5'), await has('b', '5')]).toEqual([false, true, false]);
+  expect(await store.keys('seen/a/id')).toHaveLength(WINDOW_SIZE);
+  await store.transact((transaction) => new SeenWindow(transaction, 'a').clear());
+  expect(await store.keys('seen')).toEqual([]);
+});
+
+test('storage of another format is refused and left as it is', async () => {
+  const database = new Level(temporaryFolder());
+  onTestFinished(() => database.close());
+  await database.put('format', '2');
+  await expect(Store.open(database)).rejects.toMatchObject({ code: 'storage-version' });
+  expect(await database.iterator().all()).toEqual([['format', '2']]);
+});
+
+test('a folder serves one agent at a time, and only its owner can read it', async () => {
+  const folder = join(temporaryFolder(), 'new');
+  await open(folder);
+  await expect(Store.open(folder)).rejects.toMatchObject({ code: 'storage-locked' });
+  expect((await stat(folder)).mode & 0o777).toBe(0o700);
+});

@@ -1,0 +1,56 @@
+import { expect, onTestFinished } from 'vitest';
+import { createAgent } from '../../../src/agent/index.ts';
+import { temporaryFolder } from '../../support/relay.ts';
+
+/** An agent that records what reaches it. `start` opens the same storage again, with any options changed. */
+export async function startAgent(relay, options = {}) {
+  const storage = temporaryFolder();
+  const party = {
+    storage,
+    agent: undefined,
+    received: [],
+    messages: [],
+    errors: [],
+    states: [],
+    codes: () => party.errors.map((error) => error.code),
+    waiting: async () => (await party.agent.status()).waiting,
+    reaches: (state) => expect.poll(() => party.agent.state, { timeout: 45_000 }).toBe(state),
+    async start(changes = {}) {
+      await party.agent?.close();
+      party.agent = await createAgent({
+        relay: relay.url,
+        storage,
+        handlers: { content: (_context, _connection, _operation, items) => party.received.push(...items) },
+        onMessage: (message) => party.messages.push(message),
+        onError: (error) => party.errors.push(error),
+        onState: (state) => party.states.push(state),
+        pollIntervalMs: 50,
+        ...options,
+        ...changes,
+      });
+    },
+  };
+  onTestFinished(() => party.agent?.close());
+  await party.start();
+  return party;
+}
+
+/** Returns the acceptor's side, then the inviter's. */
+export async function connect(acceptor, inviter) {
+  const connection = await acceptor.agent.accept(await inviter.agent.invite());
+  const other = () => inviter.agent.connections().find(({ id }) => id === connection.id);
+  await expect.poll(other).toBeDefined();
+  await expect.poll(inviter.waiting).toBe(0);
+  return [connection, other()];
+}
+
+export const say = (connection, ...items) =>
+  Promise.all(items.map((item) => connection.send('content', 'create', [item])));
+
+export const numbers = (count) => Array.from({ length: count }, (_, index) => index);
+
+export const post = (relay, envelope) =>
+  fetch(`${relay.url}/didcomm`, { method: 'POST', body: JSON.stringify(envelope) });
+
+/** What an invitation holds. */
+export const fieldsOf = (invitation) => JSON.parse(Buffer.from(invitation.split('.')[1], 'base64url').toString());
