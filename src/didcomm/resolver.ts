@@ -12,14 +12,20 @@ export type { ResolvedDid };
 const CACHE_BYTES = 192 * 1024 * 1024;
 const WEB_LIFETIME_MS = 5 * 60_000;
 
+export interface ResolverOptions {
+  fetchWeb?: FetchWeb;
+  /** Looks up the long form of a did:peer:4 that only another process, or an earlier run, has seen. */
+  recallLongForm?: (shortForm: string) => Promise<string | undefined>;
+}
+
 /** Resolves did:peer:0, 2 and 4 and did:key, and did:web when it is given a way to fetch. */
 export class Resolver {
   readonly #cache = new LRUCache<string, ResolvedDid>({ maxSize: CACHE_BYTES, sizeCalculation: estimateBytes });
   readonly #fetching = new Map<string, Promise<ResolvedDid>>();
-  readonly #fetchWeb: FetchWeb | undefined;
+  readonly #options: ResolverOptions;
 
-  constructor(options: { fetchWeb?: FetchWeb } = {}) {
-    this.#fetchWeb = options.fetchWeb;
+  constructor(options: ResolverOptions = {}) {
+    this.#options = options;
   }
 
   async resolve(didOrKid: string): Promise<ResolvedDid> {
@@ -31,10 +37,18 @@ export class Resolver {
     const canonical = canonicalDid(written);
     // A substring would keep alive the whole text that it was cut from.
     const did = structuredClone(written);
-    if (did.startsWith('did:web:') && this.#fetchWeb) return this.#fetch(did, this.#fetchWeb);
+    const { fetchWeb } = this.#options;
+    if (did.startsWith('did:web:') && fetchWeb) return this.#fetch(did, fetchWeb);
+    if (did.startsWith('did:peer:4') && did === canonical) return this.#recall(did);
     const resolved = this.#keep(resolveInline(did));
     if (canonical !== did) this.#keep(resolvePeer4(canonical, did));
     return resolved;
+  }
+
+  async #recall(shortForm: string): Promise<ResolvedDid> {
+    const longForm = await this.#options.recallLongForm?.(shortForm);
+    const matches = longForm && canonicalDid(longForm) === shortForm;
+    return this.#keep(resolvePeer4(shortForm, matches ? longForm : shortForm));
   }
 
   #fetch(did: string, fetchWeb: FetchWeb): Promise<ResolvedDid> {

@@ -11,8 +11,6 @@ import { findKey, type Resolver } from './resolver.ts';
 export interface UnpackOptions {
   findSecret: (kid: string) => SecretKey | undefined | Promise<SecretKey | undefined>;
   resolver: Pick<Resolver, 'resolve'>;
-  /** How deep the plaintext may nest. A delivery holds mail four levels down, so its reader needs more room. */
-  maxDepth?: number;
 }
 
 export interface Sender {
@@ -51,10 +49,10 @@ const isSigned = (value: unknown): value is JsonObject => isObject(value) && 'pa
 export async function unpack(envelope: unknown, options: UnpackOptions): Promise<Opened> {
   if (!isEncrypted(envelope)) throw malformed('The message is not an encrypted DIDComm v2 envelope.');
   let layer = await decrypt(envelope, options);
-  let inner = parseJson(layer.content, options);
+  let inner = parseJson(layer.content);
   if (!layer.senderKey && isEncrypted(inner)) {
     layer = await decrypt(inner, options);
-    inner = parseJson(layer.content, options);
+    inner = parseJson(layer.content);
   }
   if (isEncrypted(inner)) throw new DidcommError('too-deep', 'The envelope has more layers than DIDComm allows.');
   const { content, recipient, senderKey, dialect, fingerprint } = layer;
@@ -67,11 +65,11 @@ export async function unpack(envelope: unknown, options: UnpackOptions): Promise
 }
 
 /** Verifies a signed message. Its `from` must be the signer. */
-export async function openSigned(envelope: JsonObject, { resolver, maxDepth }: Omit<UnpackOptions, 'findSecret'>) {
+export async function openSigned(envelope: JsonObject, { resolver }: Pick<UnpackOptions, 'resolver'>) {
   const jws = readJws(envelope);
   const named = await keyOf(jws.kid, 'authentication', resolver);
   const plaintext = verifyJws(jws, named.key);
-  const message = readMessage(parseJson(plaintext, { maxDepth }));
+  const message = readMessage(parseJson(plaintext));
   return { message, plaintext, signer: senderOf(message, named).did };
 }
 

@@ -86,6 +86,13 @@ describe('did:peer:4', () => {
     await expect(resolve(forged)).rejects.toThrow('hash');
   });
 
+  test('resolves from a recalled long form, but only from its own', async () => {
+    const recalling = (longForm) => new Resolver({ recallLongForm: async () => longForm }).resolve(short);
+    expect((await recalling(long)).keyAgreement).toEqual([{ kid: `${short}#key-2`, key: agreement.publicKey }]);
+    await expect(recalling(peer4({}).long)).rejects.toThrow('Send its long form');
+    await expect(recalling(undefined)).rejects.toThrow('Send its long form');
+  });
+
   test('can send under its short form once its long form has been seen', async () => {
     const bob = party({ ...didcomm, encodeMultikey });
     const send = (did, from) => {

@@ -135,9 +135,6 @@ describe('a message', () => {
     refused(messageWith({ [name]: value }), 'malformed', `"${name}"`),
   );
 
-  test('nests as deep as its reader allows', async () => {
-    const envelope = messageWith({ body: { a: JSON.parse('['.repeat(66) + ']'.repeat(66)) } });
-    await refused(envelope, 'too-deep');
-    expect((await didcomm.unpack(JSON.parse(envelope), { ...bob.keyring, maxDepth: 68 })).message.id).toBe('1');
-  });
+  test('may not nest deeper than 64', () =>
+    refused(messageWith({ body: { a: JSON.parse('['.repeat(63) + ']'.repeat(63)) } }), 'too-deep'));
 });

@@ -11,7 +11,8 @@ async function setUp() {
 }
 
 test('Identus enrols, polls its mail and acknowledges it', async () => {
-  const { alice, bob } = await setUp();
+  const { relay, alice, bob } = await setUp();
+  expect(alice.agent.connections.mediator.routingDID).toBe(relay.did);
   await bob.send(alice.did, 'one');
   await bob.send(alice.did, 'two');
   await alice.agent.startFetchingMessages(100);
