@@ -1,4 +1,6 @@
+import { ed25519 } from '@noble/curves/ed25519.js';
 import { expect, test } from 'vitest';
+import { createPeer2, generateKey, pack, Resolver } from '../../src/didcomm/index.ts';
 import { startRelay } from '../support/relay.ts';
 import { numbers, startAgent } from './support/agents.ts';
 import { startWallet } from './support/wallet.ts';
@@ -36,6 +38,34 @@ test('an anonymous message has no sender, whatever it claims', async () => {
   await expect.poll(() => alice.messages.length).toBe(1);
   const [{ sender, from, claimedFrom }] = alice.messages;
   expect([sender, from, claimedFrom]).toEqual([undefined, undefined, wallet.did]);
+});
+
+test('a signature shows the sender only on a message that names this agent', async () => {
+  const { alice, wallet } = await prepare();
+  const signing = generateKey('Ed25519');
+  const from = createPeer2({ agreement: generateKey('X25519').publicKey, signing: signing.publicKey, endpoints: [] });
+  const { keyAgreement } = await new Resolver().resolve(alice.agent.did);
+  const encode = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
+  for (const to of [alice.agent.did, wallet.did]) {
+    const [header, payload] = [encode({ alg: 'EdDSA' }), encode({ id: 'signed', type, from, to: [to] })];
+    const signature = Buffer.from(ed25519.sign(Buffer.from(`${header}.${payload}`), signing.bytes)).toString(
+      'base64url',
+    );
+    const signed = { payload, signatures: [{ protected: header, signature, header: { kid: `${from}#key-2` } }] };
+    await wallet.forward(alice.agent.did, { json: JSON.parse(pack(JSON.stringify(signed), { to: keyAgreement })) });
+  }
+  await expect.poll(() => alice.messages.map(({ sender }) => sender)).toEqual([from, undefined]);
+});
+
+test('a message from a DID that cannot be resolved yet is parked', async () => {
+  const { alice, wallet } = await prepare();
+  const shortForm = `did:peer:4zQm${'a'.repeat(44)}`;
+  const from = { kid: `${shortForm}#key-1`, key: generateKey('X25519') };
+  const { keyAgreement } = await new Resolver().resolve(alice.agent.did);
+  const envelope = pack(JSON.stringify({ id: '1', type, from: shortForm }), { to: keyAgreement, from });
+  await wallet.forward(alice.agent.did, { json: JSON.parse(envelope) });
+  await expect.poll(alice.codes).toEqual(['unresolvable']);
+  expect(await alice.agent.parked()).toHaveLength(1);
 });
 
 test('a message that is sent again in a new envelope is handled once', async () => {

@@ -86,6 +86,14 @@ test('a socket that dies in silence is found and replaced', async () => {
   expect(bob.states).toContain('offline');
 });
 
+test('a message that takes longer to cross than a silent socket is given still arrives', async () => {
+  const { network, bob, toBob } = await prepare({ heartbeatMs: 1000, transport: 'socket' });
+  network.bytesPerMs = 300;
+  await say(toBob, 'x'.repeat(600_000));
+  await expect.poll(() => bob.received[0]?.length).toBe(600_000);
+  expect(bob.states).toContain('offline');
+});
+
 test('a paused agent leaves its mail at the relay and can still send', async () => {
   const { alice, bob, toBob } = await prepare();
   bob.agent.pause();

@@ -133,7 +133,7 @@ export class Link {
         if (!stop.released) this.#show('offline', error);
         // The link may be one that breaks before a whole batch is across.
         limit = 1;
-        await sleep(backoff(++failures), stop, resumed);
+        await sleep(backoff(failures++), stop, resumed);
       }
     }
   }

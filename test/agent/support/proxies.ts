@@ -29,6 +29,8 @@ export async function startNetwork(relay) {
     blocksUpgrades: false,
     /** How many bytes the next connection may carry, both ways together. */
     budget: () => Number.POSITIVE_INFINITY,
+    /** The speed towards the agent. */
+    bytesPerMs: Number.POSITIVE_INFINITY,
     cuts: { socket: 0, http: 0 },
     upgrades: [],
     /** The open connections fall silent without closing. */
@@ -56,6 +58,11 @@ export async function startNetwork(relay) {
     client.on('data', pass(upstream)).on('close', () => upstream.end());
     upstream.on('data', pass(client)).on('close', () => client.isFrozen || client.end());
     upstream.on('error', () => {});
+    upstream.on('data', (chunk) => {
+      if (!Number.isFinite(network.bytesPerMs)) return;
+      upstream.pause();
+      setTimeout(() => upstream.resume(), chunk.length / network.bytesPerMs);
+    });
   });
   return Object.assign(network, await listen(server));
 }
