@@ -71,10 +71,7 @@ async function startRun(
   const latencies = new Latencies();
   const ledger = new Ledger(latencies, timeoutMs);
   const meter = new Meter(relay ? [relay.pid, ...pid] : pid, ledger, latencies);
-  const notes = new Set<string>();
-  if (relay && process.env.RELAY_REDIS_URL && pid.length === 0) {
-    notes.add('The cost leaves out the Redis of RELAY_REDIS_URL: give its process id with --pid');
-  }
+  const notes = new Set(relay?.warnings(pid));
   const mediator = await findMediator(address, http);
   return { ...given, timeoutMs, http, latencies, ledger, meter, notes, mediator, confirmsAcknowledgements: true };
 }

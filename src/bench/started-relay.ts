@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, statfsSync } from 'node:fs';
 import { readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { extname, join } from 'node:path';
@@ -12,6 +12,7 @@ import { processTree } from './process-tree.ts';
 const MAIN = fileURLToPath(new URL(`../cli/main${extname(import.meta.url)}`, import.meta.url));
 const START_MS = 60_000;
 const STOP_MS = 60_000;
+const TMPFS = 0x01021994;
 const MIB = 1024 * 1024;
 
 /** A relay in a child process, with its data and its log in a temporary folder. */
@@ -39,6 +40,15 @@ export class StartedRelay {
 
   get pid(): number {
     return this.#child.pid as number;
+  }
+
+  /** What keeps this relay's figures from being those of a real one. */
+  warnings(givenPids: number[]): string[] {
+    if (process.env.RELAY_REDIS_URL) {
+      return givenPids.length > 0 ? [] : ['The cost leaves out the Redis of RELAY_REDIS_URL: name it with --pid'];
+    }
+    const inMemory = statfsSync(this.#folder).type === TMPFS;
+    return inMemory ? ['The temporary folder is in memory, so synced writes cost nothing: set TMPDIR to a disk'] : [];
   }
 
   get #running(): boolean {

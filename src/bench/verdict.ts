@@ -55,7 +55,7 @@ function missedThresholds(figures: Figures): string[] {
 function bottleneck({ harness }: Figures): string[] {
   if (harness.busy < BUSY_LIMIT) return [];
   return [
-    `The harness was the bottleneck (busy ${Math.round(harness.busy * 100)}% of the time): ` +
+    `The harness was the bottleneck (busy ${Math.round(harness.busy * 100)}% of the time, on ${harness.cores.toFixed(2)} cores): ` +
       'the mediator may be faster than this rate and these latencies show',
   ];
 }

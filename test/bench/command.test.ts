@@ -48,7 +48,7 @@ test.each([
   ['busy --duration 0.5 --size 100KB --prepare', 'delivery'],
   ['poll --duration 0.5 --poll-interval 0.05', 'delivery'],
   ['sendkey --duration 0.5', 'accept'],
-  ['backlog --backlog 150', 'fetch'],
+  ['backlog --backlog 500', 'fetch'],
 ])('%s accounts for every message, and gives its cost', async (flags, span) => {
   const { failures, messages, relayed, latencyMs, cpu, memory, agreementMicros } = await resultOf(flags);
   expect({ failures, messages }).toEqual({ failures: [], messages: clean(messages.sent) });
