@@ -2,16 +2,20 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { demonstrateConsole } from '../demo/console.ts';
 import { exchangeMail } from '../demo/exchange.ts';
 import { createRelay } from '../index.ts';
 
-const HELP = `Usage: pickup-relay demo
+const HELP = `Usage: pickup-relay demo [--console]
 
 Starts a relay in a temporary folder, and has two agents exchange encrypted mail
-through it, offline and then live. Exits with 0 only if every step worked.`;
+through it, offline and then live. Exits with 0 only if every step worked.
+
+--console keeps demo traffic running instead, and prints a link to the operator's console.`;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseArgs({ args, options: { help: { type: 'boolean', short: 'h' } } });
+  const options = { console: { type: 'boolean' }, help: { type: 'boolean', short: 'h' } } as const;
+  const { values } = parseArgs({ args, options });
   if (values.help) {
     console.log(HELP);
     return 0;
@@ -21,7 +25,7 @@ export async function run(args: string[]): Promise<number> {
   process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   const folder = await mkdtemp(join(tmpdir(), 'pickup-demo-'));
   try {
-    await demonstrate(folder, interruption.signal);
+    await (values.console ? demonstrateConsole : demonstrate)(folder, interruption.signal);
     return 0;
   } finally {
     await rm(folder, { recursive: true, force: true });

@@ -33,6 +33,14 @@ const COMMANDS = new Map<string, Command>([
       load: () => import('./bench.ts'),
     },
   ],
+  [
+    'admin',
+    {
+      usage: 'admin ACTION',
+      summary: 'See how mail flows in a running relay; look up, purge or block an account',
+      load: () => import('./admin.ts'),
+    },
+  ],
   ['keygen', { usage: 'keygen FILE', summary: 'Write new keys for RELAY_KEY_FILE', load: () => import('./keygen.ts') }],
 ]);
 

@@ -1,3 +1,4 @@
+import { consoleLink } from '../relay/admin-access.ts';
 import { createLog } from '../relay/log.ts';
 import { startRelay } from '../relay/relay.ts';
 import { describeSettings, readOptions, unknownVariables } from '../relay/setting-sources.ts';
@@ -33,6 +34,10 @@ export async function run(args: string[]): Promise<number> {
   for (const name of unknownVariables(process.env)) log.warn(`${name} is not a setting, and is ignored`);
   if (!settings.publicUrl && ['0.0.0.0', '::'].includes(settings.host)) {
     log.warn(`Agents are told to connect to ${relay.url}: set RELAY_PUBLIC_URL for those on other machines`);
+  }
+  // Only a person at a terminal is shown the token, never a log collector.
+  if (process.stdout.isTTY && !settings.adminToken) {
+    console.log(`Console: ${consoleLink({ url: relay.adminUrl, token: relay.adminToken })}`);
   }
   await stop;
   await relay.close();

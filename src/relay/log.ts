@@ -9,8 +9,9 @@ export function createLog(level: Settings['logLevel']): Log {
   if (level === 'silent') return pino({ level });
   const options = { level, base: { pid: process.pid } };
   if (process.stdout.isTTY) return pino(options, pretty({ ignore: 'pid', singleLine: true }));
-  // Writes of up to 4 KiB reach a pipe whole, so workers' lines do not mix.
-  return pino(options, destination({ dest: 1, sync: false, maxWrite: 4096, maxLength: 16 * 1024 * 1024 }));
+  // A write costs more than many lines, so they are gathered. Up to 4 KiB reach a pipe whole, so workers' lines do not mix.
+  const gathering = { minLength: 3800, maxWrite: 4096, periodicFlush: 100 };
+  return pino(options, destination({ dest: 1, sync: false, maxLength: 16 * 1024 * 1024, ...gathering }));
 }
 
 /** An error's message and fields may quote mail, so only its kind and where it was thrown are logged. */

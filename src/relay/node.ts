@@ -11,25 +11,36 @@ import type { Store } from '../store/store.ts';
 import { createHttpServer, ENDPOINT, Listener, type ListenerOptions } from '../transport/listener.ts';
 import { listen } from './listen.ts';
 import { type Log, logBug } from './log.ts';
+import { openObservedStore, type Setup } from './observe.ts';
 import { publicResources } from './resources.ts';
 import { enforceRetention } from './retention.ts';
-import { readSecrets } from './secrets.ts';
+import { readKeys } from './secrets.ts';
+import { ms } from './setting-types.ts';
 import type { Settings } from './settings.ts';
 
 /** One process's share of the relay. It keeps nothing that another could not take over. */
-export interface RelayNode {
+interface RelayNode {
   /** Reaches the public port from this machine. */
   url: string;
   publicUrl: string;
   did: string;
   sessions: Sessions;
-  listener: Listener;
   close(): Promise<void>;
 }
 
+/** Opens the store and serves the public port, as the only process or as one worker. */
+export async function serve(setup: Setup) {
+  const { settings, log, teardown } = setup;
+  const observed = await openObservedStore(setup);
+  const { url, publicUrl, did, sessions, close } = await startNode(settings, observed.store, log, observed.emit);
+  teardown.add(close);
+  await observed.observer.start((account) => sessions.of(account).length);
+  return { addresses: { url, publicUrl, did }, observed };
+}
+
 /** Wires transport, protocols and live delivery to an open store, and listens. */
-export async function startNode(settings: Settings, store: Store, log: Log, emit: Emit): Promise<RelayNode> {
-  const { keys } = readSecrets(store.secrets, settings.keyFile);
+async function startNode(settings: Settings, store: Store, log: Log, emit: Emit): Promise<RelayNode> {
+  const keys = readKeys(store.secrets, settings.keyFile);
   const server = createHttpServer(ms(settings.headersSeconds), ms(settings.bodySeconds));
   const url = await listen(server, settings.host, settings.port, 'RELAY');
   server.on('error', (error) => logBug(log, error));
@@ -54,10 +65,8 @@ export async function startNode(settings: Settings, store: Store, log: Log, emit
     await listener.close();
     sessions.close();
   };
-  return { url, publicUrl, did: identity.did, sessions, listener, close };
+  return { url, publicUrl, did: identity.did, sessions, close };
 }
-
-const ms = (seconds: number) => Math.round(seconds * 1000);
 
 function createMediator(
   settings: Settings,

@@ -1,8 +1,10 @@
-import type { Emit } from '../operator/events.ts';
+import { Figures } from '../operator/figures.ts';
 import { createLog, type Log } from './log.ts';
-import { startNode } from './node.ts';
+import { serve } from './node.ts';
+import type { Setup } from './observe.ts';
+import { startOffice } from './office.ts';
 import { parseSettings, type RelayOptions, type Settings } from './settings.ts';
-import { openStore, type PrivatePlace, startPrivateRedis } from './storage.ts';
+import { startPrivateRedis } from './storage.ts';
 import { Teardown } from './teardown.ts';
 
 export interface Relay {
@@ -12,6 +14,10 @@ export interface Relay {
   publicUrl: string;
   /** The relay's did:peer:2. */
   did: string;
+  /** Reaches the console, the admin API and `/metrics` from this machine. */
+  adminUrl: string;
+  /** The bearer token for the admin port. */
+  adminToken: string;
   /** Finishes what is in flight, closes sockets with 1012 and stops the private Redis. */
   close(): Promise<void>;
 }
@@ -26,18 +32,11 @@ export function startRelay(settings: Settings, log: Log): Promise<Relay> {
   return Teardown.start(async (teardown) => {
     const redis = await startPrivateRedis(settings, log);
     teardown.add(() => redis?.stop());
-    const addresses = await serve(settings, redis?.folder, log, teardown);
-    log.info(addresses, 'listening');
-    return addresses;
+    const figures = new Figures();
+    const setup: Setup = { settings, place: redis?.folder, log, teardown, report: (sample) => figures.add(sample) };
+    const { addresses, observed } = await serve(setup);
+    const { adminUrl, adminToken } = await startOffice(setup, observed, figures, 1);
+    log.info({ ...addresses, adminUrl }, 'listening');
+    return { ...addresses, adminUrl, adminToken };
   });
-}
-
-/** Opens the store and serves the public port, as the only process or as one worker. */
-export async function serve(settings: Settings, place: PrivatePlace | undefined, log: Log, teardown: Teardown) {
-  const emit: Emit = (event) => log.info(event);
-  const store = await openStore(settings, place, log, emit);
-  teardown.add(() => store.close());
-  const { url, publicUrl, did, close } = await startNode(settings, store, log, emit);
-  teardown.add(close);
-  return { url, publicUrl, did };
 }

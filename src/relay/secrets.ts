@@ -16,9 +16,10 @@ export const createKeySet = () => ({ keys: CURVES.map((curve) => exportSecretJwk
 /** What the relay stores in Redis at its first start, for all nodes to share. */
 export const createSecrets = () => ({ ...createKeySet(), adminToken: randomBytes(24).toString('hex') });
 
-export function readSecrets(stored: unknown, keyFile: string | undefined): { keys: RelayKeys; adminToken: string } {
-  const { adminToken, ...set } = secrets.parse(stored);
-  return { adminToken, keys: keyFile ? readKeyFile(keyFile) : toRelayKeys(set) };
+export const generatedToken = (stored: unknown) => secrets.parse(stored).adminToken;
+
+export function readKeys(stored: unknown, keyFile: string | undefined): RelayKeys {
+  return keyFile ? readKeyFile(keyFile) : toRelayKeys(keySet.parse(stored));
 }
 
 /** Reads the file that a setting names. */

@@ -40,6 +40,8 @@ export function seconds(max = 86_400) {
   return fromText(withUnit(TIMES), z.number({ error }).min(0.1, { error }).max(max, { error }));
 }
 
+export const ms = (seconds: number) => Math.round(seconds * 1000);
+
 export const flag = () =>
   fromText((text) => z.stringbool().safeParse(text).data, z.boolean({ error: 'must be true or false' }));
 

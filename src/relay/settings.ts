@@ -1,7 +1,9 @@
-import { availableParallelism, totalmem } from 'node:os';
+import { availableParallelism, hostname, totalmem } from 'node:os';
 import proxyAddr from 'proxy-addr';
+import { Webhook } from 'standardwebhooks';
 import { z } from 'zod';
 import { canonicalDid } from '../didcomm/index.ts';
+import { selectTypes } from '../operator/events.ts';
 import { parseRedisUrl } from '../store/redis/target.ts';
 import { checked, choice, flag, KiB, list, MiB, seconds, size, text, whole } from './setting-types.ts';
 
@@ -18,6 +20,19 @@ function parseProxies(entries: string[]): string[] {
   const proxies = entries.map((entry) => entry.toLowerCase()).filter((entry) => entry !== 'none');
   proxyAddr.compile(proxies);
   return proxies;
+}
+
+function parseWebhookUrl(written: string): string {
+  const { protocol, username, password, href } = new URL(written);
+  if (!/^https?:$/.test(protocol) || username || password) throw new TypeError();
+  return href;
+}
+
+function parseWebhookSecret(secret: string): string {
+  // The library throws unless it is base64, and 24 bytes is the least that Standard Webhooks allows.
+  new Webhook(secret);
+  if (Buffer.from(secret.replace(/^whsec_/, ''), 'base64').length < 24) throw new RangeError();
+  return secret;
 }
 
 const memory = () => Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
@@ -80,6 +95,35 @@ const accounts = {
   pingSeconds: seconds().default(20).meta(about('Between pings; a socket that is silent for twice this is ended')),
 };
 
+const operator = {
+  adminHost: text().default('127.0.0.1').meta(about('The address of the console, the admin API and /metrics')),
+  adminPort: whole(0, 65535).optional().meta(about('Their port; 0 takes a free one', 'the public port + 1')),
+  adminToken: text()
+    .regex(/^[!-~]+$/, 'must be printable ASCII without spaces')
+    .optional()
+    .meta(about('The bearer token for that port; `pickup-relay admin token` prints it', 'generated once')),
+  nodeName: text().default(hostname).meta(about("This node's name in the console", 'the host name')),
+  consoleLabel: text().optional().meta(about('A line at the top of the console, such as Production')),
+  deliveryLog: flag().default(true).meta(about('Log every event; purges, blocks and expiry are logged regardless')),
+  metrics: flag().default(true).meta(about("Keep counters, the lists of queues and each account's recent outcomes")),
+  webhookUrl: text()
+    .transform(checked(parseWebhookUrl, 'must be an http or https URL without a user name or password'))
+    .optional()
+    .meta(about('Where events are posted as Standard Webhooks')),
+  webhookSecret: text()
+    .transform(checked(parseWebhookSecret, 'must be whsec_ and 24 or more bytes in base64 (openssl rand -base64 32)'))
+    .optional()
+    .meta(about('The whsec_… secret that signs them')),
+  webhookEvents: list()
+    .transform(checked(selectTypes))
+    .optional()
+    .meta(about('The types to post, such as message.queued,admin.*', 'all')),
+  webhookMaxEvents: whole(1000, 10_000_000)
+    .default(100_000)
+    .meta(about('Events kept for a receiver that fails; beyond this the oldest are dropped')),
+  webhookSeconds: seconds(300).default(15).meta(about('Time for the receiver to answer')),
+};
+
 const limits = {
   maxMessageBytes: size(KiB, 256 * MiB)
     .default(10 * MiB)
@@ -125,9 +169,15 @@ const limits = {
 };
 
 /** Every setting, under its heading in `--help` and the reference. */
-export const SETTING_GROUPS = { Listening: listening, Store: store, Accounts: accounts, Limits: limits };
+export const SETTING_GROUPS = {
+  Listening: listening,
+  Store: store,
+  Accounts: accounts,
+  Operating: operator,
+  Limits: limits,
+};
 
-const schema = z.strictObject({ ...listening, ...store, ...accounts, ...limits });
+const schema = z.strictObject({ ...listening, ...store, ...accounts, ...operator, ...limits });
 
 /** The settings in camelCase, without `RELAY_`. */
 export type RelayOptions = z.input<typeof schema>;
@@ -149,6 +199,9 @@ export function parseSettings(options: unknown): Settings {
   }
   if (settings.minReplicas && !settings.redisUrl) {
     throw new Error('RELAY_MIN_REPLICAS needs RELAY_REDIS_URL: the private Redis has no replicas');
+  }
+  if (settings.webhookUrl && !settings.webhookSecret) {
+    throw new Error('RELAY_WEBHOOK_URL needs RELAY_WEBHOOK_SECRET: whsec_ and the output of openssl rand -base64 32');
   }
   return settings;
 }

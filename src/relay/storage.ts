@@ -36,7 +36,10 @@ export function openStore(settings: Settings, place: PrivatePlace | undefined, l
   });
 }
 
-function targetOf({ redisUrl, redisCaFile, redisSentinelPassword }: Settings, place: PrivatePlace | undefined): Target {
+export function targetOf(
+  { redisUrl, redisCaFile, redisSentinelPassword }: Settings,
+  place: PrivatePlace | undefined,
+): Target {
   if (!redisUrl) return socketTarget(place?.socketPath ?? '');
   if (redisCaFile && !redisUrl.tls)
     throw new Error('RELAY_REDIS_CA_FILE needs a RELAY_REDIS_URL that starts with rediss');

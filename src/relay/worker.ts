@@ -1,5 +1,5 @@
 import { createLog } from './log.ts';
-import { serve } from './relay.ts';
+import { serve } from './node.ts';
 import { parseSettings } from './settings.ts';
 import { exitOnBugs, stopRequested } from './signals.ts';
 import { Teardown } from './teardown.ts';
@@ -15,8 +15,10 @@ const stop = stopRequested();
 exitOnBugs(log);
 
 try {
-  const { close, ...listening } = await Teardown.start((teardown) => serve(settings, place, log, teardown));
-  await report({ listening });
+  const { close, addresses } = await Teardown.start((teardown) =>
+    serve({ settings, place, log, teardown, report: (sample) => report({ sample }) }),
+  );
+  await report({ listening: addresses });
   await stop;
   await close();
   process.exit(0);

@@ -1,7 +1,11 @@
 import cluster, { type Worker } from 'node:cluster';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { Figures } from '../operator/figures.ts';
+import type { Sample } from '../operator/sampler.ts';
 import type { Log } from './log.ts';
+import { openObservedStore, type Setup } from './observe.ts';
+import { startOffice } from './office.ts';
 import type { Relay } from './relay.ts';
 import type { RelayOptions, Settings } from './settings.ts';
 import { type PrivatePlace, startPrivateRedis } from './storage.ts';
@@ -17,30 +21,38 @@ export interface Assignment {
   place: PrivatePlace | undefined;
 }
 
-type Addresses = Omit<Relay, 'close'>;
-export type WorkerReport = { listening: Addresses } | { failed: string };
+type Addresses = Pick<Relay, 'url' | 'publicUrl' | 'did'>;
+export type WorkerReport = { listening: Addresses } | { failed: string } | { sample: Sample };
 
-/** Runs the relay as several processes behind one port. This one keeps the private Redis and replaces the dead. */
+/** Runs the relay as several processes behind one port. This one keeps the private Redis and the admin port. */
 export function startWorkers(options: RelayOptions, settings: Settings, log: Log): Promise<Relay> {
   return Teardown.start(async (teardown) => {
     const redis = await startPrivateRedis(settings, log);
     teardown.add(() => redis?.stop());
-    const workers = new Workers({ options, place: redis?.folder }, log);
+    const figures = new Figures();
+    const setup: Setup = { settings, place: redis?.folder, log, teardown, report: (sample) => figures.add(sample) };
+    const observed = await openObservedStore(setup);
+    await observed.observer.start(() => 0);
+    const workers = new Workers({ options, place: setup.place }, figures, log);
     teardown.add(() => workers.stop());
     const addresses = await workers.start(settings.workers);
-    log.info({ ...addresses, workers: settings.workers }, 'listening');
-    return addresses;
+    const { adminUrl, adminToken } = await startOffice(setup, observed, figures, settings.workers);
+    log.info({ ...addresses, adminUrl, workers: settings.workers }, 'listening');
+    return { ...addresses, adminUrl, adminToken };
   });
 }
 
+/** Starts the workers, sums their figures, and replaces the dead. */
 class Workers {
   readonly #assignment: Assignment;
+  readonly #figures: Figures;
   readonly #log: Log;
   readonly #running = new Set<Worker>();
   #state: 'starting' | 'serving' | 'stopping' = 'starting';
   #backoffMs = BACKOFF_MS.first;
 
-  constructor(assignment: Assignment, log: Log) {
+  constructor(assignment: Assignment, figures: Figures, log: Log) {
+    this.#figures = figures;
     this.#assignment = assignment;
     this.#log = log;
     const extension = import.meta.url.slice(import.meta.url.lastIndexOf('.'));
@@ -71,9 +83,11 @@ class Workers {
       worker.on('message', (report: WorkerReport) => {
         if ('listening' in report) resolve(report.listening);
         else if ('failed' in report) reject(new Error(report.failed));
+        else if ('sample' in report && this.#running.has(worker)) this.#figures.add(report.sample);
       });
       worker.once('exit', (code, signal) => {
         this.#running.delete(worker);
+        this.#figures.forget(worker.process.pid ?? 0);
         reject(new Error(`A worker ended while it started (${signal ?? code})`));
         if (this.#state !== 'serving') return;
         this.#log.error({ worker: worker.process.pid, code, signal }, 'a worker died and will be replaced');

@@ -1,0 +1,117 @@
+import { call } from './api.js';
+import { badge, byId, dress, field, fill, number, reveal, write } from './dom.js';
+import { showAgo, showBytes, showCount, showMs, showOutcome, showSome } from './format.js';
+
+/** @typedef {import('../admin/accounts.ts').AccountReport} AccountReport */
+
+const dialog = /** @type {HTMLDialogElement} */ (byId('confirm'));
+
+/** @type {AccountReport | undefined} */
+let shown;
+/** What the open dialog asks about. Mail that arrives meanwhile is not part of it. @type {AccountReport | undefined} */
+let doomed;
+/** Counts look-ups, so that a late answer never replaces a newer one. */
+let asked = 0;
+/** The operator's own requests under way. The refresh waits for them. */
+let acting = 0;
+
+export function setUpAccount() {
+  byId('lookup').addEventListener('submit', (event) => {
+    event.preventDefault();
+    act(() => choose(field('who').value));
+  });
+  document.addEventListener('click', ({ target }) => {
+    const account = target instanceof HTMLElement && target.dataset.account;
+    if (account) act(() => choose(account));
+  });
+  byId('block').addEventListener('click', () => act(toggleBlock));
+  byId('purge').addEventListener('click', askToPurge);
+  byId('confirm-no').addEventListener('click', () => dialog.close());
+  byId('confirm-yes').addEventListener('click', () => act(purge));
+}
+
+/** A failure is left to the banner, which says when the relay or its store is away. */
+export async function refreshAccount() {
+  if (shown && acting === 0) await Promise.allSettled([lookUp(shown.account)]);
+}
+
+/** @param {() => Promise<string>} action Resolves with what to tell the operator. */
+async function act(action) {
+  acting++;
+  const told = await action().then(
+    (text) => ({ text, look: 'note' }),
+    (error) => ({ text: `${error.message}.`, look: 'error' }),
+  );
+  acting--;
+  dress(byId('lookup-message'), told);
+}
+
+/** @param {string} who */
+async function choose(who) {
+  show(undefined);
+  await lookUp(who);
+  // The page keeps no DID or sendKey, only the pseudonym.
+  field('who').value = '';
+  byId('account').focus();
+  return '';
+}
+
+/** @param {string} who */
+async function lookUp(who) {
+  const turn = ++asked;
+  const report = await call('lookup', { who });
+  if (turn === asked) show(report);
+}
+
+/** @param {AccountReport | undefined} report */
+function show(report) {
+  shown = report;
+  reveal({ account: report, 'no-account': !report });
+  if (!report) return;
+  const { state, messages } = report;
+  dress(byId('account-state'), badge(state, report.enrolled || state === 'blocked' ? state : 'not enrolled'));
+  write({
+    'account-id': report.account,
+    'account-explanation': report.explanation,
+    'account-messages': showSome(messages, 'message'),
+    'account-oldest': messages > 0 ? showMs(report.oldestMs) : '–',
+    'account-sockets': showCount(report.liveSockets),
+    'account-keys': showCount(report.keys),
+    block: state === 'blocked' ? 'Unblock' : 'Block',
+  });
+  field('purge').disabled = messages === 0;
+  const rows = report.outcomes.map(({ at, kind, count }, i) => ({
+    key: String(i),
+    cells: [{ text: showOutcome(kind) }, number(showCount(count)), number(showAgo(at))],
+  }));
+  fill('outcomes', rows);
+}
+
+async function toggleBlock() {
+  if (!shown) return '';
+  const { account, state } = shown;
+  await call(state === 'blocked' ? 'unblock' : 'block', { account });
+  await lookUp(account);
+  return state === 'blocked' ? 'The block is lifted.' : 'The account is blocked.';
+}
+
+function askToPurge() {
+  doomed = shown;
+  if (!doomed) return;
+  const what = `${showSome(doomed.messages, 'message')} (${showBytes(doomed.bytes)})`;
+  write({
+    'confirm-text': `This deletes ${what} waiting for ${doomed.account}. Senders and recipient are not told, and there is no undo.`,
+  });
+  dialog.showModal();
+}
+
+async function purge() {
+  dialog.close();
+  if (!doomed) return '';
+  const { account, upTo } = doomed;
+  /** @type {{ count: number }} */
+  const { count } = await call('purge', { account, upTo });
+  await lookUp(account);
+  byId('account').focus();
+  return `Deleted ${showSome(count, 'message')}.`;
+}

@@ -1,0 +1,75 @@
+// How figures and events are put into words, for the console and for `pickup-relay admin`.
+
+const WHOLE = new Intl.NumberFormat('en');
+const ROUNDED = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
+
+/** @typedef {[size: number, name: string][]} Units */
+/** @type {Units} */
+const SIZES = [
+  [2 ** 30, 'GiB'],
+  [2 ** 20, 'MiB'],
+  [1024, 'KiB'],
+  [1, 'B'],
+];
+/** @type {Units} */
+const TIMES = [
+  [86_400_000, 'd'],
+  [3_600_000, 'h'],
+  [60_000, 'min'],
+  [1000, 's'],
+  [1, 'ms'],
+];
+
+/** @param {Units} units */
+const inUnits = (units) => (/** @type {number} */ amount) => {
+  const [size = 1, name = ''] = units.find(([least]) => amount >= least) ?? units.at(-1) ?? [];
+  return `${ROUNDED.format(amount / size)} ${name}`;
+};
+
+export const showBytes = inUnits(SIZES);
+export const showMs = inUnits(TIMES);
+export const showCount = (/** @type {number} */ count) => WHOLE.format(count);
+export const showRate = (/** @type {number} */ rate) => `${ROUNDED.format(rate)}/s`;
+export const showClock = (/** @type {number} */ at) => new Date(at).toLocaleTimeString('en-GB');
+export const showAgo = (/** @type {number} */ at) => `${showMs(Math.max(0, Date.now() - at))} ago`;
+
+/** @param {number} count @param {string} noun */
+export const showSome = (count, noun) => `${showCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** @type {Record<string, string>} */
+const OUTCOMES = {
+  'message.queued:live': 'stored, agent live',
+  'message.queued:offline': 'stored, nobody live',
+  'message.delivered:push': 'pushed',
+  'message.delivered:poll': 'fetched by a poll',
+  'message.delivered:redelivery': 'pushed again',
+  'message.duplicate': 'sent again, already stored',
+  'account.updated': 'recipient keys changed',
+  'socket.live:on': 'went live',
+  'socket.live:off': 'left live mode',
+};
+
+/** @param {string} kind */
+export const showOutcome = (kind) => OUTCOMES[kind] ?? kind.replace(/^\w+\./, '').replace(':', ': ');
+
+/**
+ * An event's fields beyond its time, type and account.
+ * @param {object} event
+ */
+export function showDetails(event) {
+  const fields = Object.entries(event).filter(([name]) => !['at', 'type', 'account'].includes(name));
+  const shown = fields.map(([name, value]) => {
+    if (name === 'bytes') return showBytes(value);
+    if (name === 'live') return value ? 'live' : 'not live';
+    return name.endsWith('Ms') ? `${name.slice(0, -2)} ${showMs(value)}` : `${name} ${value}`;
+  });
+  return shown.join(', ');
+}
+
+/** @param {import('../admin/overview.ts').Overview['webhook']} webhook */
+export function showWebhook(webhook) {
+  if (webhook === 'off') return 'off';
+  if (!webhook) return 'unknown';
+  if (webhook.failures > 0) return `failing: ${webhook.error}, ${showSome(webhook.failures, 'attempt')} in a row`;
+  return webhook.deliveredAt ? `working, last taken ${showAgo(webhook.deliveredAt)}` : 'nothing sent yet';
+}

@@ -1,0 +1,117 @@
+import { call } from './api.js';
+import { badge, byId, dress, fill, number, reveal, write } from './dom.js';
+import { showBytes, showCount, showMs, showRate, showSome, showWebhook } from './format.js';
+
+/** @typedef {import('../admin/overview.ts').Overview} Overview */
+/** @typedef {import('../admin/overview.ts').Point} Point */
+
+const RATE_SECONDS = 5;
+const QUEUES = 10;
+const UNKNOWN = '–';
+
+const STORE_TROUBLE = {
+  up: '',
+  'nearly-full': 'The store is nearly full. New accounts are denied, and large queues take no more mail.',
+  full: 'The store is full. New mail is refused until some is acknowledged or purged.',
+  down: "Redis cannot be reached. Mail is refused with 503, and these figures are this node's alone.",
+};
+
+/** @param {Overview} overview @param {Point[]} points */
+export function showOverview(overview, points) {
+  showHealth(overview);
+  showTiles(overview, points);
+  showWebhookHealth(overview.webhook);
+  fill(
+    'refusals',
+    overview.refusals.map(({ code, title, count }) => ({
+      key: code,
+      cells: [{ text: code, look: 'code' }, { text: title }, number(showCount(count))],
+    })),
+  );
+  fill(
+    'nodes',
+    overview.nodes.map((node, i) => nodeRow(node, i, overview.at)),
+  );
+}
+
+/** @param {Overview} overview */
+function showHealth({ store, nodes, silentNodes, label, totals, backlog }) {
+  const uncounted = nodes.filter(({ counting }) => !counting).length;
+  const trouble = [
+    STORE_TROUBLE[store],
+    silentNodes > 0 && `The figures leave out ${showSome(silentNodes, 'node')} that did not answer.`,
+    uncounted > 0 && `The figures leave out ${showSome(uncounted, 'node')} with RELAY_METRICS off.`,
+  ].filter(Boolean);
+  dress(byId('health'), badge(store, `Store ${store} · ${showSome(nodes.length, 'node')}`));
+  write({ trouble: trouble.join(' '), label: label ?? '' });
+  const idle = totals.queued + totals.delivered === 0 && !backlog?.messages && trouble.length === 0;
+  reveal({ trouble: trouble.length > 0, label, idle });
+}
+
+/** @param {Overview} overview @param {Point[]} points */
+function showTiles({ at, totals, backlog, nodes }, points) {
+  const recent = points.filter(({ second }) => second >= Math.floor(at / 1000) - RATE_SECONDS);
+  for (const name of /** @type {const} */ (['queued', 'delivered', 'acknowledged', 'refused'])) {
+    const rate = recent.reduce((sum, point) => sum + point[name], 0) / RATE_SECONDS;
+    write({ [name]: showCount(totals[name]), [`${name}-note`]: `${showRate(rate)} now` });
+  }
+  write({
+    waiting: backlog ? showCount(backlog.messages) : UNKNOWN,
+    'waiting-note': backlog ? `${showBytes(backlog.bytes)} in ${showSome(backlog.queues, 'queue')}` : 'unknown',
+    'stuck-count': backlog?.stuck ? `(${showCount(backlog.stuck)})` : '',
+    sockets: showCount(nodes.reduce((sum, node) => sum + node.sockets, 0)),
+    'sockets-note': `${showCount(nodes.reduce((sum, node) => sum + node.liveSockets, 0))} in live mode`,
+  });
+}
+
+/** @param {Overview['webhook']} webhook */
+function showWebhookHealth(webhook) {
+  const text = showWebhook(webhook);
+  dress(byId('webhook-state'), badge(text.split(/\W/)[0] ?? '', text));
+  reveal({ webhook: webhook !== 'off', 'no-webhook': webhook === 'off' });
+  if (webhook === 'off') return;
+  for (const name of /** @type {const} */ (['waiting', 'delivered', 'dropped'])) {
+    write({ [`webhook-${name}`]: webhook ? showCount(webhook[name]) : UNKNOWN });
+  }
+}
+
+/** @param {Overview['nodes'][number]} node @param {number} place @param {number} now */
+function nodeRow({ name, store, workers, sockets, memoryBytes, lagMs, startedAt, counting }, place, now) {
+  const counted = (/** @type {string} */ text) => (counting ? text : UNKNOWN);
+  return {
+    key: String(place),
+    cells: [
+      { text: name },
+      badge(store),
+      number(showCount(workers), 'wide'),
+      number(counted(showCount(sockets))),
+      number(counted(showBytes(memoryBytes)), 'wide'),
+      number(counted(showMs(lagMs))),
+      number(showMs(Math.max(0, now - startedAt))),
+    ],
+  };
+}
+
+const chosenOrder = () => byId('order').querySelector(':checked')?.getAttribute('value');
+
+export async function refreshQueues() {
+  const order = chosenOrder();
+  /** @type {import('../admin/accounts.ts').Queue[] | Error} */
+  const queues = await call(`queues?order=${order}&limit=${QUEUES}`).catch((error) => error);
+  if (order !== chosenOrder()) return;
+  const none = order === 'stuck' ? 'No queue is stuck.' : 'No mail is waiting.';
+  write({ 'no-queues': queues instanceof Error ? 'The queues cannot be read now.' : none });
+  fill('queues', queues instanceof Error ? [] : queues.map(queueRow));
+}
+
+/** @param {import('../admin/accounts.ts').Queue} queue */
+const queueRow = ({ account, state, messages, bytes, oldestMs }) => ({
+  key: account,
+  cells: [
+    { text: account, account: true },
+    badge(state),
+    number(showCount(messages)),
+    number(showBytes(bytes), 'wide'),
+    number(showMs(oldestMs)),
+  ],
+});

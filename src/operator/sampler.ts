@@ -1,0 +1,64 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { type Counts, countEvent } from './counts.ts';
+import type { RelayEvent } from './events.ts';
+
+const LAG_PROBE_MS = 50;
+
+export interface Gauges {
+  sockets: number;
+  liveSockets: number;
+  lagMs: number;
+  memoryBytes: number;
+}
+
+/** What one process counted since its last sample, and how it stands. */
+export interface Sample extends Gauges {
+  pid: number;
+  /** Seconds since 1970 when the counting began. */
+  second: number;
+  counts: Counts;
+}
+
+export const thisSecond = () => Math.floor(Date.now() / 1000);
+/** Just past the clock's next second, so that the samples of all processes cover the same spans. */
+export const untilNextSecond = () => 1005 - (Date.now() % 1000);
+
+/** Counts the events of one process. */
+export class Sampler {
+  readonly #delay = monitorEventLoopDelay({ resolution: LAG_PROBE_MS });
+  #counts: Counts = {};
+  #second = thisSecond();
+  #sockets = 0;
+  #liveSockets = 0;
+
+  constructor() {
+    this.#delay.enable();
+  }
+
+  count(event: RelayEvent, kind: string): void {
+    countEvent(this.#counts, event, kind);
+  }
+
+  take(): Sample {
+    const counts = this.#counts;
+    this.#sockets += (counts['socket.opened'] ?? 0) - (counts['socket.closed'] ?? 0);
+    this.#liveSockets += (counts['socket.live:on'] ?? 0) - (counts['socket.live:off'] ?? 0);
+    const sample = {
+      pid: process.pid,
+      second: this.#second,
+      counts,
+      sockets: this.#sockets,
+      liveSockets: this.#liveSockets,
+      lagMs: Math.max(0, Math.round(this.#delay.max / 1e6 - LAG_PROBE_MS)),
+      memoryBytes: process.memoryUsage.rss(),
+    };
+    this.#delay.reset();
+    this.#counts = {};
+    this.#second = thisSecond();
+    return sample;
+  }
+
+  close(): void {
+    this.#delay.disable();
+  }
+}
