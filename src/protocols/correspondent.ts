@@ -16,6 +16,9 @@ import type { Answer } from './request.ts';
 
 export const REPORT_PROBLEM = 'https://didcomm.org/report-problem/2.0';
 
+/** What a reply needs of the message that it answers. */
+export type Thread = Pick<Message, 'id' | 'thid'>;
+
 /** An authenticated agent, and how to write back to it: from the key that it wrote to, in the form that it used. */
 export class Correspondent {
   /** Canonical. */
@@ -35,18 +38,23 @@ export class Correspondent {
     this.#from = recipient;
   }
 
+  /** Of a did:peer:4, if the envelope gave it. Later ones may give only the short form, and to any node. */
+  get longForm(): string | undefined {
+    return [this.#written, ...this.#to.map(({ kid }) => didOf(kid))].find((did) => did !== this.did);
+  }
+
   /** The DID by which the agent knows the relay. */
   get relayDid(): string {
     return didOf(this.#from.kid);
   }
 
-  seal({ type, body, mail }: Answer, inReplyTo?: Message): string {
+  seal({ type, body, mail }: Answer, inReplyTo?: Thread): string {
     const text = JSON.stringify(this.#message(type, body, inReplyTo));
     // Stored mail is JSON already, and is handed over as it came.
     return this.#pack(mail ? `${text.slice(0, -1)},"attachments":[${mail.map(attachmentOf).join(',')}]}` : text);
   }
 
-  sealProblem({ code, message: comment }: Refusal, inReplyTo?: Message): string {
+  sealProblem({ code, message: comment }: Refusal, inReplyTo?: Thread): string {
     const report = this.#message(
       `${REPORT_PROBLEM}/problem-report`,
       { code: PROBLEMS[code].report, comment },
@@ -55,7 +63,7 @@ export class Correspondent {
     return this.#pack(JSON.stringify({ ...report, pthid: report.thid, ack: inReplyTo && [inReplyTo.id] }));
   }
 
-  #message(type: string, body: object, inReplyTo: Message | undefined) {
+  #message(type: string, body: object, inReplyTo: Thread | undefined) {
     return {
       id: randomUUID(),
       typ: 'application/didcomm-plain+json',

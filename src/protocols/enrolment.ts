@@ -21,7 +21,7 @@ export async function enrol(request: Request, mediator: Mediator): Promise<Denia
     if (!isInvited(request, mediator)) return 'closed';
     if (!mediator.rates.enrolments.admits(client)) return 'rate-limited';
     try {
-      if (await accounts.enrol(account)) mediator.emit({ type: 'account.enrolled', account });
+      if (await accounts.enrol(account, agent.longForm)) mediator.emit({ type: 'account.enrolled', account });
     } catch (error) {
       if (error instanceof Refusal && error.code === 'store-full') return 'store-full';
       throw error;

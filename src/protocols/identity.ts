@@ -1,16 +1,5 @@
 import { hash } from 'node:crypto';
-import {
-  createPeer2,
-  didOf,
-  findKey,
-  fragmentOf,
-  type NamedKey,
-  type Resolver,
-  type SecretKey,
-  sameKey,
-  webDidOf,
-  webDocument,
-} from '../didcomm/index.ts';
+import { createPeer2, fragmentOf, type NamedKey, type SecretKey, webDidOf, webDocument } from '../didcomm/index.ts';
 import { encodeMultikey } from '../didcomm/multikey.ts';
 
 export interface RelayKeys {
@@ -30,11 +19,12 @@ export class Identity {
   readonly webDocument: object;
   readonly #agreement: SecretKey;
   readonly #kid: string;
-  readonly #multikey: string;
+  /** How each did:peer:2 of ours starts, and the names that wallets give its agreement key. */
+  readonly #didStart: string;
+  readonly #fragments: string[];
   readonly #webKeys: Map<string, SecretKey>;
-  readonly #resolver: Resolver;
 
-  constructor({ agreement, signing, others }: RelayKeys, publicUrl: string, endpoint: string, resolver: Resolver) {
+  constructor({ agreement, signing, others }: RelayKeys, publicUrl: string, endpoint: string) {
     const endpoints = [{ uri: endpoint }, { uri: endpoint.replace(/^http/, 'ws') }];
     const named = (key: SecretKey): NamedKey => ({ kid: `#${webFragment(key)}`, key: key.publicKey });
     this.did = createPeer2({ agreement: agreement.publicKey, signing: signing.publicKey, endpoints });
@@ -47,25 +37,22 @@ export class Identity {
     });
     this.#agreement = agreement;
     this.#kid = `${this.did}#key-1`;
-    this.#multikey = encodeMultikey(agreement.publicKey);
+    const multikey = encodeMultikey(agreement.publicKey);
+    this.#didStart = `did:peer:2.E${multikey}.`;
+    this.#fragments = ['key-1', multikey, multikey.slice(1)];
     this.#webKeys = new Map([agreement, ...others].map((key) => [webFragment(key), key]));
-    this.#resolver = resolver;
   }
 
   owns(did: string): boolean {
-    return did === this.webDid || (did.includes(this.#multikey) && /^did:(?:peer|key):/.test(did));
+    return did === this.webDid || did.startsWith(this.#didStart);
   }
 
-  readonly findSecret = (kid: string): SecretKey | undefined | Promise<SecretKey | undefined> => {
+  /** Resolves nothing, since a stranger chooses the key ids and an envelope has many. */
+  readonly findSecret = (kid: string): SecretKey | undefined => {
     if (kid === this.#kid) return this.#agreement;
     if (kid.startsWith('did:web:')) return this.#webKeys.get(fragmentOf(kid));
-    return this.owns(didOf(kid)) ? this.#findInDid(kid) : undefined;
+    return kid.startsWith(this.#didStart) && this.#fragments.includes(fragmentOf(kid)) ? this.#agreement : undefined;
   };
-
-  async #findInDid(kid: string): Promise<SecretKey | undefined> {
-    const named = findKey((await this.#resolver.resolve(kid)).keyAgreement, kid);
-    return named && sameKey(named.key, this.#agreement.publicKey) ? this.#agreement : undefined;
-  }
 }
 
 /** Made from the key, so that it is known under any host name without fetching a document. */

@@ -46,8 +46,11 @@ async function startNode(settings: Settings, store: Store, log: Log, emit: Emit)
   server.on('error', (error) => logBug(log, error));
 
   const publicUrl = settings.publicUrl ?? url;
-  const resolver = new Resolver({ fetchWeb: guardedFetch });
-  const identity = new Identity(keys, publicUrl, publicUrl + ENDPOINT, resolver);
+  const resolver = new Resolver({
+    fetchWeb: guardedFetch,
+    recallLongForm: (shortForm) => store.accounts.longFormOf(store.names.account(shortForm)),
+  });
+  const identity = new Identity(keys, publicUrl, publicUrl + ENDPOINT);
   const mediator = createMediator(settings, { identity, resolver, store, emit, bug: (error) => logBug(log, error) });
   const resources = publicResources(identity, publicUrl, store);
   const listener = new Listener(server, {

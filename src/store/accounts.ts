@@ -35,10 +35,16 @@ export class Accounts {
   }
 
   /** Returns whether the account is new. */
-  async enrol(account: AccountId): Promise<boolean> {
+  async enrol(account: AccountId, longForm?: string): Promise<boolean> {
     const name = redisKeys.account(account);
     if (this.#room.at(name) !== 'plenty') throw new Refusal('store-full');
-    return (await this.#client.replicated(scripts.enrol, [name])) === 1;
+    return (await this.#client.replicated(scripts.enrol, [name], longForm ? [longForm] : [])) === 1;
+  }
+
+  /** The long form of the DID that the account enrolled with, where it has one. */
+  async longFormOf(account: AccountId): Promise<string | undefined> {
+    const name = redisKeys.account(account);
+    return (await this.#client.command(name, (redis) => redis.hget(name, 'd'))) ?? undefined;
   }
 
   /** A blocked account gets no mail and no answers. What waits for it is kept. */

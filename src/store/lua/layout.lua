@@ -4,6 +4,7 @@
 --   n, b, s    waiting messages, their bytes, and streams in use; n exists from enrolment on
 --   p          the last position given out
 --   x          present while the account is blocked
+--   d          the long form of the account's DID, if that is a did:peer:4
 --   c, o       listed recipient keys, and the last order number given to one
 --   t          when the seen window was last cleared of old entries
 --   w, w<key>  what polls have returned, for the account and for one key (see poll.lua)
