@@ -18,6 +18,11 @@ export class RedisProxy {
     return proxy;
   }
 
+  /** Whether no connection has bytes waiting. */
+  get idle() {
+    return [...this.#pipes].every((pipe) => pipe.delayed.length === 0);
+  }
+
   /** Delays all traffic of these kinds: 'replica', 'sentinel', 'subscriber' or 'client'. */
   hold(...kinds) {
     for (const kind of kinds) this.#held.add(kind);

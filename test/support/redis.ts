@@ -10,7 +10,7 @@ import { onTestFinished } from 'vitest';
 import { RedisProxy } from './proxy.ts';
 import { until } from './until.ts';
 
-const PROGRAM = process.env.TEST_REDIS_SERVER ?? 'redis-server';
+export const PROGRAM = process.env.TEST_REDIS_SERVER ?? 'redis-server';
 const DURABLE = { appendonly: 'yes', appendfsync: 'always', save: '""', 'repl-diskless-sync-delay': 0 };
 const given = new Set();
 
@@ -101,13 +101,13 @@ function tlsSettings(server, { cert, private: key }) {
 /**
  * A durable Redis that is stopped when the test ends: `{ url, address, port, call, info, kill, start, freeze, thaw }`.
  * `settings` are lines of redis.conf, or a function of the server that gives them.
- * Options: `password`; `tls`, a certificate; `proxied`, to put `proxy` in front; `sentinel`; `defer`, outside a test.
+ * Options: `password`; `tls`, a certificate; `proxied`, to put `proxy` in front; `sentinel`.
  */
 export async function startRedis(settings = {}, options = {}) {
-  const { defer = onTestFinished, password, tls, proxied, sentinel } = options;
+  const { password, tls, proxied, sentinel } = options;
   const port = await freePort();
   const server = new RedisServer(options, port, proxied ? await freePort() : port);
-  defer(async () => {
+  onTestFinished(async () => {
     server.proxy?.close();
     await server.kill();
     rmSync(server.folder, { recursive: true, force: true, maxRetries: 10 });

@@ -37,6 +37,7 @@ export class PrivateRedis {
     const server = new PrivateRedis(program, await takeFolder(options.dataDir), options);
     try {
       await stopLeftover(server.folder.socketPath);
+      await server.folder.sweep();
       await server.#launch();
       return server;
     } catch (error) {
@@ -60,7 +61,7 @@ export class PrivateRedis {
 
   async #launch(): Promise<void> {
     const child = this.#spawn();
-    while (!this.#output.includes('Ready to accept') && !this.#output.includes('ready to accept')) {
+    while (!/ready to accept/i.test(this.#output)) {
       if (child.stdout?.closed) throw new StoreError(`The private Redis did not start: ${this.#lastWords()}`);
       await sleep(10);
     }
@@ -82,6 +83,8 @@ export class PrivateRedis {
     // In its own process group, Ctrl-C does not reach it while the relay still has mail in flight.
     const child = spawn(this.#program, args, {
       cwd: this.folder.path,
+      // From 7.2 on, Redis will not start under a locale that is not installed.
+      env: { ...process.env, LC_ALL: 'C' },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
@@ -93,7 +96,7 @@ export class PrivateRedis {
       });
     }
     child.once('error', (error) => this.#exited(errorCode(error), startedAt));
-    child.once('exit', (code, signal) => this.#exited(signal ?? `exit code ${code}`, startedAt));
+    child.once('exit', (code, signal) => this.#exited(signal ?? `exit code ${code}: ${this.#lastWords()}`, startedAt));
     if (child.pid) stopWhenOrphaned(child);
     this.#child = child;
     return child;
@@ -105,6 +108,7 @@ export class PrivateRedis {
     const steady = performance.now() - startedAt > BACKOFF_MS.most;
     this.#backoffMs = steady ? BACKOFF_MS.first : Math.min(this.#backoffMs * 2, BACKOFF_MS.most);
     this.#options.warn(`The private Redis stopped (${how}) and will be restarted`);
+    this.folder.sweep();
     this.#restart = setTimeout(() => this.#spawn(), this.#backoffMs);
   }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { type ProblemCode, Refusal } from '../../problems.ts';
 import type { Script } from '../scripts.ts';
-import { errorCode } from './connection.ts';
+import { errorCode, StoreError } from './connection.ts';
 import type { Command, Link, Memory } from './link.ts';
 import type { Primaries } from './primaries.ts';
 
@@ -101,6 +101,7 @@ function evaluate<T>(script: Script, keys: string[], args: Arguments) {
 }
 
 function refuse(error: unknown): never {
+  if (error instanceof StoreError) throw new Refusal('store-unavailable');
   const code = errorCode(error);
   if (code === 'REFUSED') throw new Refusal((error as Error).message.split(' ')[1] as ProblemCode);
   if (code === 'OOM') throw new Refusal('store-full');

@@ -3,7 +3,7 @@ import { Redis } from 'ioredis';
 import type { Address, Credentials } from './target.ts';
 
 /** How long Redis may leave a command unanswered before its connection is given up. */
-export const PATIENCE_SECONDS = 4;
+const PATIENCE_SECONDS = 4;
 
 /** A reason that the store cannot be used, written for the operator. It never holds a command's arguments. */
 export class StoreError extends Error {
@@ -33,14 +33,18 @@ function endpoint(address: Address, { tls }: Credentials) {
   };
 }
 
-function explain(address: Address, error: unknown): StoreError {
+function explain(address: Address, error: unknown, { setting = 'RELAY_REDIS_URL' }: Credentials): StoreError {
   const code = errorCode(error);
+  const lasting = (fault: string, cure: string) =>
+    new StoreError(`Redis at ${address} ${fault} (${code}): ${cure}`, true);
   if (code === 'NOAUTH' || code === 'WRONGPASS') {
-    return new StoreError(`Redis at ${address} refused the credentials (${code}): correct RELAY_REDIS_URL`, true);
+    return lasting('refused the credentials', `correct ${setting}`);
   }
-  if (/CERT|SIGNATURE/.test(code)) {
-    return new StoreError(`Redis at ${address} has an untrusted certificate (${code}): set RELAY_REDIS_CA_FILE`, true);
-  }
+  if (/ALERT/.test(code)) return lasting('refused the TLS handshake', 'set "tls-auth-clients no"');
+  if (/ALTNAME/.test(code)) return lasting('has a certificate for another name', 'reach it by the name in it');
+  if (/EXPIRED/.test(code)) return lasting('has an expired certificate', 'renew it');
+  if (/CERT|SIGNATURE/.test(code)) return lasting('has an untrusted certificate', 'set RELAY_REDIS_CA_FILE');
+  if (code === 'ERR') return lasting('refused the connection or its database', 'check maxclients and RELAY_REDIS_URL');
   return new StoreError(`Redis at ${address} does not answer (${code}): start it, or correct RELAY_REDIS_URL`);
 }
 
@@ -72,7 +76,7 @@ export async function connect(address: Address, credentials: Credentials): Promi
     return redis;
   } catch (error) {
     redis.disconnect();
-    throw explain(address, failure ?? error);
+    throw explain(address, failure ?? error, credentials);
   }
 }
 

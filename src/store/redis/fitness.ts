@@ -25,7 +25,8 @@ export function checkServer(info: string, address: Address, mode: Target['mode']
     throw new StoreError(`Redis at ${address} runs in ${kind} mode: start RELAY_REDIS_URL with redis+${kind}://`, true);
   }
   if (infoField(info, 'role') !== 'master') {
-    throw new StoreError(`Redis at ${address} is a replica: point RELAY_REDIS_URL at the primary`);
+    const cure = mode === 'single' ? 'point RELAY_REDIS_URL at the primary' : 'a failover has not finished';
+    throw new StoreError(`Redis at ${address} is a replica: ${cure}`);
   }
   if (infoField(info, 'loading') === '1') throw new StillLoading(`Redis at ${address} is still loading its data`);
 }

@@ -1,21 +1,20 @@
 import type { Redis } from 'ioredis';
-import { connect, errorCode, gather, PATIENCE_SECONDS, StoreError, within } from './connection.ts';
+import { connect, errorCode, gather, StoreError, within } from './connection.ts';
 import { checkDurability, checkServer, infoField } from './fitness.ts';
-import { Replication } from './replication.ts';
+import { Replication, type ReplicationOptions } from './replication.ts';
 import type { Address, Target } from './target.ts';
 
-export interface LinkOptions {
+export interface LinkOptions extends ReplicationOptions {
   target: Target;
-  minReplicas: number;
   allowVolatile: boolean;
-  /** Throws if this primary is being replaced, in which case a write to it proves nothing. */
-  confirmPrimary(address: Address): Promise<void>;
 }
 
 /** Bytes in use, and `maxmemory` or 0 where there is none. */
 export interface Memory {
   used: number;
   limit: number;
+  /** The size of the append-only log on disk. */
+  log: number;
 }
 
 export type Command<T> = (redis: Redis) => Promise<T>;
@@ -23,7 +22,7 @@ export type Command<T> = (redis: Redis) => Promise<T>;
 /** The connections to one checked primary. A link is never repaired: when any part fails, all of it closes. */
 export class Link {
   readonly address: Address;
-  memory: Memory = { used: 0, limit: 0 };
+  memory: Memory = { used: 0, limit: 0, log: 0 };
   closed = false;
   readonly #options: LinkOptions;
   readonly #commands: Redis;
@@ -35,7 +34,7 @@ export class Link {
     this.#options = options;
     this.#commands = commands;
     this.#connections = waiting ? [commands, waiting] : [commands];
-    this.#replication = waiting && new Replication(waiting, options.minReplicas, () => options.confirmPrimary(address));
+    this.#replication = waiting && new Replication(waiting, address, options);
     for (const redis of this.#connections) redis.once('end', () => this.close());
   }
 
@@ -63,10 +62,14 @@ export class Link {
     return this.#replication ? this.#replication.run(command) : this.run(command);
   }
 
-  /** Called every second. It queues behind all other commands, so it is their timeout too. */
-  async check(): Promise<void> {
+  /**
+   * Called every second. It queues behind all other commands, so it is their timeout too.
+   * Resolves with the reason, if a write since the last check could not be proved safe.
+   */
+  async check(): Promise<StoreError | undefined> {
     try {
-      await within(this.#commands, this.#inspect(), PATIENCE_SECONDS);
+      await within(this.#commands, this.#inspect());
+      return this.#replication?.takeFailure();
     } catch (error) {
       this.close();
       throw error instanceof StoreError
@@ -87,6 +90,6 @@ export class Link {
     if (!this.#options.allowVolatile) await checkDurability(this.#commands, this.address);
     const limit = Number(infoField(info, 'maxmemory'));
     const used = Number(infoField(info, 'used_memory')) - Number(infoField(info, 'mem_not_counted_for_evict') ?? 0);
-    this.memory = { used, limit };
+    this.memory = { used, limit, log: Number(infoField(info, 'aof_current_size') ?? 0) };
   }
 }

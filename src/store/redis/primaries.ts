@@ -2,9 +2,11 @@ import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import slotOf from 'cluster-key-slot';
 import { StoreError } from './connection.ts';
-import { Discovery, SLOTS } from './discovery.ts';
+import { type Discovery, SLOTS, wholeShard } from './discovery.ts';
 import { StillLoading } from './fitness.ts';
 import { Link, type LinkOptions } from './link.ts';
+import { Sentinels } from './sentinels.ts';
+import { SlotMap } from './slot-map.ts';
 import type { Address, Target } from './target.ts';
 
 const CHECK_MS = 1000;
@@ -18,8 +20,14 @@ interface Events {
   linked: [Address];
   /** Some slots have another primary. */
   moved: [];
-  /** A check has ended; with a fault if it failed. */
+  /** A check has ended; with a fault if it failed, or found that new mail is refused. */
   checked: [StoreError?];
+}
+
+function discoveryFor(target: Target): Discovery {
+  if (target.mode === 'sentinel') return new Sentinels(target);
+  if (target.mode === 'cluster') return new SlotMap(target);
+  return { shards: async () => target.seeds.map(wholeShard) };
 }
 
 /** Keeps one checked link to each primary, through restarts, failovers and slot moves. */
@@ -30,7 +38,7 @@ export class Primaries extends EventEmitter<Events> {
   readonly #options: LinkOptions;
   readonly #discovery: Discovery;
   readonly #links = new Map<Address, Link>();
-  readonly #checking = new Map<Address, Promise<void>>();
+  readonly #checking = new Map<Address, Promise<StoreError | undefined>>();
   readonly #owners: Address[] = new Array(SLOTS).fill('');
   #addresses: Address[] = [];
   #map = '';
@@ -41,8 +49,8 @@ export class Primaries extends EventEmitter<Events> {
   constructor(options: PrimariesOptions) {
     super();
     this.target = options.target;
-    this.#discovery = new Discovery(options.target);
-    this.#options = { ...options, confirmPrimary: (address) => this.#discovery.confirmPrimary(address) };
+    this.#discovery = discoveryFor(options.target);
+    this.#options = { ...options, confirmPrimary: async (address) => this.#discovery.confirmPrimary?.(address) };
   }
 
   /** Resolves when every primary is linked. Waits a moment for one that is starting, and while one loads its data. */
@@ -95,7 +103,7 @@ export class Primaries extends EventEmitter<Events> {
   close(): void {
     this.#closed = true;
     clearInterval(this.#timer);
-    this.#discovery.close();
+    this.#discovery.close?.();
     for (const link of this.#links.values()) link.close();
   }
 
@@ -127,12 +135,12 @@ export class Primaries extends EventEmitter<Events> {
     }, RETRY_MS);
   }
 
-  async #report(check: Promise<void>): Promise<void> {
-    const fault = await check.catch((error: StoreError) => error);
-    if (!this.#closed) this.emit('checked', fault ?? undefined);
+  async #report(check: Promise<unknown>): Promise<void> {
+    const outcome = await check.catch((error) => error);
+    if (!this.#closed) this.emit('checked', outcome instanceof StoreError ? outcome : undefined);
   }
 
-  #check(address: Address): Promise<void> {
+  #check(address: Address): Promise<StoreError | undefined> {
     let check = this.#checking.get(address);
     if (!check) {
       check = (this.link(address)?.check() ?? this.#relink(address)).finally(() => this.#checking.delete(address));
@@ -141,10 +149,10 @@ export class Primaries extends EventEmitter<Events> {
     return check;
   }
 
-  async #relink(address: Address): Promise<void> {
+  async #relink(address: Address): Promise<undefined> {
     const link = await Link.open(address, this.#options);
-    if (this.#closed) return link.close();
     this.#links.set(address, link);
-    this.emit('linked', address);
+    if (this.#closed) link.close();
+    else this.emit('linked', address);
   }
 }

@@ -1,7 +1,14 @@
 import type { Redis } from 'ioredis';
-import { gather, within } from './connection.ts';
+import { gather, StoreError, within } from './connection.ts';
+import type { Address } from './target.ts';
 
 const WAIT_MS = 2000;
+
+export interface ReplicationOptions {
+  minReplicas: number;
+  /** Throws if this primary is being replaced. */
+  confirmPrimary(address: Address): Promise<void>;
+}
 
 interface Write {
   send(): Promise<unknown>;
@@ -15,15 +22,23 @@ interface Write {
  */
 export class Replication {
   readonly #redis: Redis;
-  readonly #replicas: number;
-  readonly #confirmPrimary: () => Promise<void>;
+  readonly #address: Address;
+  readonly #options: ReplicationOptions;
+  #failure: StoreError | undefined;
   #next: Write[] = [];
   #busy = false;
 
-  constructor(redis: Redis, replicas: number, confirmPrimary: () => Promise<void>) {
+  constructor(redis: Redis, address: Address, options: ReplicationOptions) {
     this.#redis = redis;
-    this.#replicas = replicas;
-    this.#confirmPrimary = confirmPrimary;
+    this.#address = address;
+    this.#options = options;
+  }
+
+  /** Why a batch has failed since the last call, for the operator. */
+  takeFailure(): StoreError | undefined {
+    const failure = this.#failure;
+    this.#failure = undefined;
+    return failure;
   }
 
   /** The command must send all that it sends before it returns. */
@@ -46,6 +61,7 @@ export class Replication {
         await this.#prove();
         for (const [i, write] of batch.entries()) write.resolve(replies[i]);
       } catch (error) {
+        if (error instanceof StoreError) this.#failure = error;
         for (const write of batch) write.reject(error);
       }
     }
@@ -53,8 +69,13 @@ export class Replication {
   }
 
   async #prove(): Promise<void> {
-    const replicas = await within(this.#redis, this.#redis.wait(this.#replicas, WAIT_MS));
-    if (replicas < this.#replicas) throw new Error('NOREPLICAS');
-    await this.#confirmPrimary();
+    const { minReplicas, confirmPrimary } = this.#options;
+    const replicas = await within(this.#redis, this.#redis.wait(minReplicas, WAIT_MS));
+    if (replicas < minReplicas) {
+      throw new StoreError(
+        `${replicas} replicas of Redis at ${this.#address} keep up and RELAY_MIN_REPLICAS is ${minReplicas}, so new mail is refused`,
+      );
+    }
+    await confirmPrimary(this.#address);
   }
 }

@@ -18,6 +18,8 @@ interface Subscription {
   /** The server on which it is confirmed or under way. */
   address: Address | undefined;
   confirmed: Promise<void> | undefined;
+  /** Whether its listeners are still to be told of a gap. */
+  gap: boolean;
 }
 
 /**
@@ -29,12 +31,17 @@ export class Subscriptions {
   readonly #channels = new Map<string, Subscription>();
   readonly #connections = new Map<Address, Promise<Redis>>();
   readonly #timer = setInterval(() => this.#mend(), MEND_MS);
+  /** Connections on which Redis has ended some subscription. */
+  readonly #doubted = new Map<Address, Redis>();
   #broken = false;
 
   constructor(primaries: Primaries) {
     this.#primaries = primaries;
-    primaries.on('moved', () => this.#lose((channel, { address }) => address !== primaries.ownerOf(channel)));
-    primaries.on('linked', (linked) => this.#lose((_, { address }) => address === linked));
+    primaries.on('linked', (address) => this.#hangUp(address));
+    primaries.on('moved', () => {
+      this.#lose((channel, { address }) => address !== primaries.ownerOf(channel));
+      for (const address of this.#connections.keys()) if (!primaries.addresses.includes(address)) this.#hangUp(address);
+    });
   }
 
   /** Resolves once Redis has confirmed. The listener stays until `leave`, even if this fails. */
@@ -43,10 +50,11 @@ export class Subscriptions {
       listeners: new Set(),
       address: undefined,
       confirmed: undefined,
+      gap: false,
     };
     this.#channels.set(channel, subscription);
     subscription.listeners.add(listener);
-    return subscription.confirmed ?? this.#subscribe(channel, subscription, subscription.listeners.size > 1);
+    return subscription.confirmed ?? this.#subscribe(channel, subscription);
   }
 
   leave(channel: string, listener: Listener): void {
@@ -62,10 +70,14 @@ export class Subscriptions {
   close(): void {
     clearInterval(this.#timer);
     this.#channels.clear();
-    for (const address of this.#connections.keys()) this.#on(address, (redis) => redis.disconnect());
+    for (const address of this.#connections.keys()) this.#hangUp(address);
   }
 
-  #subscribe(channel: string, subscription: Subscription, afterGap: boolean): Promise<void> {
+  #hangUp(address: Address): void {
+    this.#on(address, (redis) => redis.disconnect());
+  }
+
+  #subscribe(channel: string, subscription: Subscription): Promise<void> {
     const address = this.#primaries.ownerOf(channel);
     const confirmed: Promise<void> = this.#connection(address)
       .then((redis) => {
@@ -74,7 +86,9 @@ export class Subscriptions {
       })
       .then(
         () => {
-          if (afterGap) for (const listener of subscription.listeners) listener.interrupted();
+          if (subscription.confirmed !== confirmed || !subscription.gap) return;
+          subscription.gap = false;
+          for (const listener of subscription.listeners) listener.interrupted();
         },
         () => {
           if (subscription.confirmed === confirmed) this.#forget(subscription);
@@ -89,6 +103,7 @@ export class Subscriptions {
   #forget(subscription: Subscription): void {
     subscription.address = undefined;
     subscription.confirmed = undefined;
+    subscription.gap = true;
     this.#broken = true;
   }
 
@@ -96,14 +111,23 @@ export class Subscriptions {
     for (const [channel, subscription] of this.#channels) if (lost(channel, subscription)) this.#forget(subscription);
   }
 
+  /** Redis ends the subscriptions of a slot that moves. The slot map cannot show which, as the slot may be back. */
+  #takeStock(): void {
+    for (const [doubted, { condition }] of this.#doubted) {
+      const standing = new Set(condition?.subscriber ? condition.subscriber.channels('ssubscribe') : []);
+      this.#lose((channel, { address }) => address === doubted && !standing.has(channel));
+    }
+    this.#doubted.clear();
+  }
+
   #mend(): void {
+    this.#takeStock();
     if (!this.#broken) return;
     this.#broken = false;
     const attempts: Promise<void>[] = [];
     for (const [channel, subscription] of this.#channels) {
       if (subscription.confirmed) continue;
-      if (this.#primaries.link(this.#primaries.ownerOf(channel)))
-        attempts.push(this.#subscribe(channel, subscription, true));
+      if (this.#primaries.link(this.#primaries.ownerOf(channel))) attempts.push(this.#subscribe(channel, subscription));
       else this.#broken = true;
     }
     // An attempt that fails has put itself down for the next round.
@@ -131,10 +155,14 @@ export class Subscriptions {
   #listen(address: Address, redis: Redis): void {
     const pings = setInterval(() => this.#on(address, () => within(redis, redis.ping())), PING_MS);
     redis.on('smessage', (channel, message) => {
-      for (const listener of this.#channels.get(channel)?.listeners ?? []) listener.heard(message);
+      const subscription = this.#channels.get(channel);
+      // A deposed primary may still ring, with positions that its successor never gave out.
+      if (subscription?.address === address) for (const listener of subscription.listeners) listener.heard(message);
     });
-    // Redis ends the subscriptions of a slot that has moved. The new slot map shows which they were.
-    redis.on('moved', () => Promise.allSettled([this.#primaries.discover()]));
+    redis.on('moved', () => {
+      this.#doubted.set(address, redis);
+      Promise.allSettled([this.#primaries.discover()]);
+    });
     redis.once('end', () => {
       clearInterval(pings);
       this.#connections.delete(address);

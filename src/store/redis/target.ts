@@ -8,6 +8,8 @@ export interface Credentials {
   password?: string | undefined;
   db?: number;
   tls?: ConnectionOptions | undefined;
+  /** The setting that holds the password, if the URL does not. */
+  setting?: string;
 }
 
 /** Where the store is. `seeds` are the server itself, the sentinels, or some nodes of the cluster. */
@@ -19,7 +21,7 @@ export interface Target extends Credentials {
   sentinelPassword?: string | undefined;
 }
 
-const FORM = /^redis(s)?(?:\+(sentinel|cluster))?:\/\/(?:([^:]*)(?::(.*))?@)?([^/@?#]+)((?:\/[^/?#]*)*)$/i;
+const FORM = /^(?:redis|valkey)(s)?(?:\+(sentinel|cluster))?:\/\/(?:(?:([^:]*):)?(.*)@)?([^/@?#]+)((?:\/[^/?#]*)*)$/i;
 const HOST = /^(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/i;
 
 function parseSeed(text: string, defaultPort: number): Address {
@@ -28,29 +30,42 @@ function parseSeed(text: string, defaultPort: number): Address {
   return `${host.replace(/[[\]]/g, '')}:${port}`;
 }
 
-/** Reads a Redis URL. An error never quotes it, since it may hold a password. */
+function decode(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    throw new Error('has a % that starts no escape: write it as %25');
+  }
+}
+
+/** Reads a Redis URL. As for redis-cli, a lone word before the @ is a password. An error never quotes it, since it may hold a password. */
 export function parseRedisUrl(url: string): Target {
   const parts = FORM.exec(url);
+  if (!parts && url.includes('?')) throw new Error('takes no ?options: each has a setting of its own');
   if (!parts) {
     throw new Error('must be redis://host:port, rediss://…, redis+sentinel://h:p,h:p/name or redis+cluster://h:p,h:p');
   }
   const [, secure, kind = 'single', username, password, hosts = '', path = ''] = parts;
   const mode = kind.toLowerCase() as Target['mode'];
-  const seeds = hosts.split(',').map((seed) => parseSeed(seed, mode === 'sentinel' ? 26379 : 6379));
-  const segments = path.split('/').filter(Boolean).map(decodeURIComponent);
+  const seeds = hosts
+    .replace(/,\s*$/, '')
+    .split(',')
+    .map((seed) => parseSeed(seed, mode === 'sentinel' ? 26379 : 6379));
+  const segments = path.split('/').filter(Boolean).map(decode);
   const name = mode === 'sentinel' ? segments.shift() : '';
   const [db = '0', ...rest] = segments;
   if (name === undefined) throw new Error("must end in the primary's name: redis+sentinel://h:p,h:p/name");
   if (mode === 'single' && seeds.length > 1)
     throw new Error('names several servers: use redis+sentinel or redis+cluster');
   if (!/^\d+$/.test(db) || rest.length > 0) throw new Error('may only end in a database number');
+  if (mode === 'cluster' && Number(db) > 0) throw new Error('names a database, and a cluster has only number 0');
   return {
     mode,
     seeds,
     name,
     db: Number(db),
-    username: username ? decodeURIComponent(username) : undefined,
-    password: password ? decodeURIComponent(password) : undefined,
+    username: username ? decode(username) : undefined,
+    password: password ? decode(password) : undefined,
     tls: secure ? {} : undefined,
   };
 }

@@ -1,0 +1,50 @@
+import { errorCode, StoreError, within } from './connection.ts';
+import { ANSWER_SECONDS, Contacts } from './contacts.ts';
+import type { Discovery, Shard } from './discovery.ts';
+import type { Address, Target } from './target.ts';
+
+type Holder = [host: string | null, port: number];
+type SlotsReply = [first: number, last: number, primary: Holder, ...replicas: Holder[]][];
+
+/** Finds a cluster's primaries by asking its nodes in turn, first the one that answered last. */
+export class SlotMap implements Discovery {
+  readonly #seeds: Address[];
+  readonly #contacts: Contacts;
+  #nodes: Address[];
+
+  constructor(target: Target) {
+    this.#seeds = target.seeds;
+    this.#nodes = target.seeds;
+    this.#contacts = new Contacts(target);
+  }
+
+  async shards(): Promise<Shard[]> {
+    let failure: unknown;
+    for (const address of this.#nodes) {
+      try {
+        return await this.#ask(address);
+      } catch (error) {
+        failure ??= error;
+      }
+    }
+    if (failure instanceof StoreError) throw failure;
+    throw new StoreError(`No node gave a slot map (${errorCode(failure)}): check that RELAY_REDIS_URL names a cluster`);
+  }
+
+  close(): void {
+    this.#contacts.close();
+  }
+
+  async #ask(address: Address): Promise<Shard[]> {
+    const redis = await this.#contacts.dial(address);
+    const ask = (what: string) => redis.call('CLUSTER', what);
+    const [info, slots] = await within(redis, Promise.all([ask('INFO'), ask('SLOTS')]), ANSWER_SECONDS);
+    // A node that is cut off from the majority has an old map.
+    if (!String(info).includes('cluster_state:ok')) throw new StoreError(`The cluster at ${address} is down`);
+    const ownHost = address.slice(0, address.lastIndexOf(':'));
+    const named = ([host, port]: Holder) => `${host || ownHost}:${port}`;
+    const nodes = (slots as SlotsReply).flatMap(([, , ...holders]) => holders.map(named));
+    this.#nodes = [...new Set([address, ...nodes, ...this.#seeds])];
+    return (slots as SlotsReply).map(([first, last, primary]) => ({ first, last, address: named(primary) }));
+  }
+}

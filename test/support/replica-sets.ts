@@ -1,0 +1,67 @@
+import { pairs } from '../../src/store/redis/connection.ts';
+import { startRedis } from './redis.ts';
+import { until } from './until.ts';
+
+const NAME = 'mail';
+
+/** Whether this many replicas follow the primary and confirm its writes. */
+export async function isFollowed(primary, count) {
+  const online = (await primary.call('INFO', 'replication')).match(/state=online/g) ?? [];
+  return online.length >= count;
+}
+
+/** A primary and its replicas, each behind a proxy. `options` are those of `startRedis`. */
+export async function startReplicated(count, options = {}) {
+  const start = (settings) => startRedis(settings, { proxied: true, ...options });
+  const primary = await start({});
+  const replicas = await Promise.all(
+    Array.from({ length: count }, () => start({ replicaof: `127.0.0.1 ${primary.port}` })),
+  );
+  await until('the replicas follow', () => isFollowed(primary, count));
+  return { primary, replicas, servers: [primary, ...replicas], url: primary.url };
+}
+
+/** A primary, two replicas and three sentinels, with times short enough for a test. */
+export async function startSentinel({ sentinelPassword, ...options } = {}) {
+  const { servers } = await startReplicated(2, options);
+  const settings = {
+    'sentinel monitor': `${NAME} 127.0.0.1 ${servers[0].port} 2`,
+    'sentinel down-after-milliseconds': `${NAME} 2000`,
+    'sentinel failover-timeout': `${NAME} 4000`,
+    ...(options.password && { 'sentinel auth-pass': `${NAME} ${JSON.stringify(options.password)}` }),
+  };
+  const sentinels = await Promise.all(
+    [1, 2, 3].map(async () => {
+      const sentinel = await startRedis(settings, { sentinel: true, tls: options.tls, password: sentinelPassword });
+      await sentinel.call('SENTINEL', 'DEBUG', 'info-period', 1000, 'publish-period', 500, 'tilt-period', 1000);
+      return sentinel;
+    }),
+  );
+  const views = () => Promise.all(sentinels.map(async (one) => pairs(await one.call('SENTINEL', 'MASTER', NAME))));
+
+  /** The primary on which all sentinels agree, once they do and it is not `except`. */
+  const primary = (except) =>
+    until('the sentinels agree on a primary', async () => {
+      const ports = new Set((await views()).map(({ port }) => Number(port)));
+      return ports.size === 1 && servers.find((server) => ports.has(server.port) && server !== except);
+    });
+
+  /** Resolves with the primary when every server has its place and no failover is under way. */
+  const settled = () =>
+    until('the sentinels are at rest', async () => {
+      const current = await primary();
+      const calm = (view) =>
+        view.flags === 'master' && view['num-slaves'] === '2' && view['num-other-sentinels'] === '2';
+      return (await views()).every(calm) && (await isFollowed(current, 2)) && current;
+    });
+
+  await settled();
+  return {
+    url: `redis+sentinel://${sentinels.map(({ address }) => address)}/${NAME}`,
+    servers: [...servers, ...sentinels],
+    sentinels,
+    primary,
+    settled,
+    failOver: (sentinel) => until('a failover starts', () => sentinel.call('SENTINEL', 'FAILOVER', NAME)),
+  };
+}
