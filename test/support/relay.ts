@@ -18,7 +18,7 @@ export function temporaryFolder() {
 
 /** A relay in this process, on a free port and a private Redis, that is closed when the test ends. */
 export async function startRelay(options = {}) {
-  const settings = { port: 0, logLevel: 'silent', ...options };
+  const settings = { port: 0, adminPort: 0, logLevel: 'silent', ...options };
   settings.dataDir ??= temporaryFolder();
   const relay = await createRelay(settings);
   onTestFinished(() => relay.close());
@@ -46,7 +46,13 @@ export function spawnCommand(args, env = {}) {
 /** A relay as a process of its own, with settings as variables. Resolves once it listens. */
 export async function spawnRelay(env = {}) {
   const dataDir = env.RELAY_DATA_DIR ?? temporaryFolder();
-  const command = spawnCommand(['serve'], { RELAY_PORT: '0', RELAY_WORKERS: '1', RELAY_DATA_DIR: dataDir, ...env });
+  const command = spawnCommand(['serve'], {
+    RELAY_PORT: '0',
+    RELAY_ADMIN_PORT: '0',
+    RELAY_WORKERS: '1',
+    RELAY_DATA_DIR: dataDir,
+    ...env,
+  });
   const listening = await new Promise((resolve, reject) => {
     const look = () => {
       const line = /^\{.*"msg":"listening"\}$/m.exec(command.output());
