@@ -48,6 +48,6 @@ export async function assemble(settings: Settings, store: Store, agent: () => Ag
   });
   const acknowledger = new Acknowledger(mediator, stop, (batch) => reporter.notify(settings.onAcknowledged, batch));
   const intake = new Intake({ ...shared, inbox, acknowledger, sorter: new Sorter({ ...shared, inbox, outbox }) });
-  const link = new Link({ ...shared, intake, acknowledger });
+  const link = new Link({ ...shared, intake, inbox, acknowledger });
   return { ...shared, resolver, outbox, connections, inbox, acknowledger, intake, link };
 }

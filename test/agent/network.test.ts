@@ -7,7 +7,7 @@ import { backoff } from '../../src/agent/timing.ts';
 import { createRelay } from '../../src/index.ts';
 import { startRelay, temporaryFolder } from '../support/relay.ts';
 import { connect, numbers, say, startAgent } from './support/agents.ts';
-import { startNetwork } from './support/proxies.ts';
+import { startGateway, startNetwork } from './support/proxies.ts';
 
 /** Alice reaches the relay directly, Bob through a network that the test controls. */
 async function prepare(bobOptions = {}) {
@@ -64,6 +64,18 @@ test('the transport "poll" opens no socket, and takes mail in batches of the cho
   await expect.poll(() => bob.received).toEqual(numbers(10));
   expect(batches).toEqual([1, 4, 4, 2]);
   expect(network.upgrades).toEqual([]);
+});
+
+test('mail stays in order when the answers to many polls in a row are lost', async () => {
+  const relay = await startRelay();
+  const gateway = await startGateway(relay);
+  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(gateway, { transport: 'poll' })]);
+  const [toBob] = await connect(alice, bob);
+  bob.agent.pause();
+  await say(toBob, 1, 2, 3);
+  gateway.answersToLose = 8;
+  await expect.poll(() => bob.agent.resume() ?? bob.received.length).toBe(3);
+  expect(bob.received).toEqual([1, 2, 3]);
 });
 
 test('the transport "socket" never polls', async () => {

@@ -93,18 +93,21 @@ test('mail that is set aside is bounded, and the oldest gives way', async () => 
   expect((await bob.agent.setAside()).map(({ message }) => message.messageId)).toEqual(['2', '3', '4', '5']);
 });
 
-test('mail that could only be parked stays at the relay once there is no room, and other mail passes it', async () => {
-  const { bob, toBob } = await prepare({ maxInboxMessages: 4, batchSize: 1 });
-  for (const index of numbers(5)) await toBob.send('command', 'invoke', [index]);
-  await say(toBob, 'passes');
-  await expect.poll(() => bob.received).toEqual(['passes']);
-  await expect.poll(() => bob.codes().sort()).toEqual(['inbox-full', 'no-handler', 'no-handler']);
-  await expect.poll(bob.waiting).toBe(3);
+test.each(['socket', 'poll'])(
+  'mail that there is no room to park stays at the relay, and is passed: %s',
+  async (transport) => {
+    const { bob, toBob } = await prepare({ maxInboxMessages: 4, batchSize: 1, transport });
+    for (const index of numbers(5)) await toBob.send('command', 'invoke', [index]);
+    await say(toBob, 'passes');
+    await expect.poll(() => bob.received).toEqual(['passes']);
+    await expect.poll(() => bob.codes().sort()).toEqual(['inbox-full', 'no-handler', 'no-handler']);
+    await expect.poll(bob.waiting).toBe(3);
 
-  const commands = [];
-  await bob.start({ handlers: { command: (_context, _connection, _operation, items) => commands.push(...items) } });
-  await expect.poll(() => commands.sort()).toEqual(numbers(5));
-});
+    const commands = [];
+    await bob.start({ handlers: { command: (_context, _connection, _operation, items) => commands.push(...items) } });
+    await expect.poll(() => commands.sort()).toEqual(numbers(5));
+  },
+);
 
 test('a full inbox leaves mail at the relay until the handlers catch up', async () => {
   const [calls, slow] = [[], gate()];

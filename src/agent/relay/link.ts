@@ -1,5 +1,6 @@
 import type { AgentState } from '../api.ts';
 import { type AgentError, asAgentError, hasCode, type Reporter } from '../errors.ts';
+import type { Inbox } from '../mail/inbox.ts';
 import type { Intake } from '../mail/intake.ts';
 import type { Settings } from '../options.ts';
 import { Bell, backoff, Latch, sleep, until } from '../timing.ts';
@@ -20,6 +21,7 @@ export interface LinkParts {
   mediator: Mediator;
   enrolment: Enrolment;
   intake: Intake;
+  inbox: Inbox;
   acknowledger: Acknowledger;
   reporter: Reporter;
   /** Rung when a wait between attempts has lost its point. */
@@ -65,7 +67,7 @@ export class Link {
     };
     stop.listen(stopPolling);
     for (let failures = 0; !stop.released; ) {
-      const { socket, wasSound } = await this.#session(stop, failures, stopPolling);
+      const { socket, wasSound } = await this.#session(stop, stopPolling);
       const error = await this.#diagnose(socket.error, stop, socket.closeCode);
       if (stop.released) return;
       const isRestart = socket.closeCode === SERVICE_RESTART;
@@ -81,7 +83,7 @@ export class Link {
   }
 
   /** Returns when the socket has ended. */
-  async #session(stop: Latch, failures: number, onOpen: () => void) {
+  async #session(stop: Latch, onOpen: () => void) {
     const { mediator, settings, intake } = this.#parts;
     const lastTimedOut = this.#socket?.timedOut;
     const socket = new LiveSocket(mediator, settings.heartbeatMs, (delivery, bytes) => {
@@ -94,28 +96,34 @@ export class Link {
     await until(socket.opened, socket.ended);
     const [since, offered] = [Date.now(), intake.offered];
     if (!socket.ended.released) onOpen();
-    await this.#goLive(socket, { isRetry: failures > 0, lastTimedOut }).catch((error) => socket.end(error));
+    await this.#goLive(socket, lastTimedOut).catch((error) => socket.end(error));
     const wasLive = this.state === 'live';
     await until(socket.ended);
     stopListening();
     return { socket, wasSound: intake.offered > offered || (wasLive && Date.now() - since > SOUND_SOCKET_MS) };
   }
 
-  async #goLive(socket: LiveSocket, history: { isRetry: boolean; lastTimedOut?: boolean }): Promise<void> {
+  async #goLive(socket: LiveSocket, lastTimedOut = false): Promise<void> {
     const { enrolment, acknowledger, settings } = this.#parts;
     if (socket.ended.released) return;
     await enrolment.repair();
     const status = await socket.ask(`${PICKUP}/live-delivery-change`, { live_delivery: true });
     if (socket.ended.released) return;
     // The last socket may have been silent only because a large message was crossing a slow link.
-    if (history.lastTimedOut) socket.expect(Number(status.body.total_bytes ?? 0) * (4 / 3));
+    if (lastTimedOut) socket.expect(Number(status.body.total_bytes ?? 0) * (4 / 3));
     acknowledger.use(socket);
     this.#show('live');
-    // Asking saves the relay's wait before it pushes a backlog. But mail that is polled in vain too often loses its
-    // place, so a link that keeps breaking waits for the push.
-    if (waitingIn(status) > 0 && !history.isRetry) {
-      socket.ask(`${PICKUP}/delivery-request`, { limit: settings.batchSize }).catch((error) => socket.end(error));
-    }
+    // Asking saves the relay's wait before it pushes a backlog.
+    if (waitingIn(status) > 0)
+      socket.ask(...this.#deliveryRequest(settings.batchSize)).catch((error) => socket.end(error));
+  }
+
+  /**
+   * The relay lets mail step back that polls keep returning, which would reorder it when answers are lost.
+   * That is wanted only while this agent is leaving mail there on purpose.
+   */
+  #deliveryRequest(limit: number) {
+    return [`${PICKUP}/delivery-request`, { limit, oldest_first: !this.#parts.inbox.isClogged }] as const;
   }
 
   async #keepPolling(stop: Latch): Promise<void> {
@@ -142,7 +150,7 @@ export class Link {
     const { mediator, enrolment, intake } = this.#parts;
     await intake.settled(stop);
     await enrolment.repair();
-    const answer = await mediator.ask(`${PICKUP}/delivery-request`, { limit }, stop);
+    const answer = await mediator.ask(...this.#deliveryRequest(limit), stop);
     if (stop.released) return false;
     this.#show('polling');
     const taken = intake.taken;

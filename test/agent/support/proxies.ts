@@ -72,7 +72,7 @@ export async function startNetwork(relay) {
  * `{ status, headers }` to answer with in the relay's place.
  */
 export async function startGateway(relay) {
-  const gateway = { envelopes: [], onEnvelope: (_envelope) => undefined };
+  const gateway = { envelopes: [], answersToLose: 0, onEnvelope: (_envelope) => undefined };
   const server = createHttpServer(async (request, response) => {
     try {
       const body = request.method === 'POST' ? await text(request) : undefined;
@@ -81,6 +81,7 @@ export async function startGateway(relay) {
       const own = envelope && (await gateway.onEnvelope(envelope));
       if (own) return response.writeHead(own.status, own.headers).end();
       const reply = await fetch(relay.url + request.url, { method: request.method, body });
+      if (gateway.answersToLose-- > 0) return response.destroy();
       response.writeHead(reply.status).end(await reply.text());
     } catch {
       response.destroy();
