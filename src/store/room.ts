@@ -1,4 +1,5 @@
 import { statfsSync } from 'node:fs';
+import { redisKeys } from './names.ts';
 import type { Client } from './redis/client.ts';
 import type { Memory } from './redis/link.ts';
 
@@ -18,6 +19,7 @@ export type RoomLeft = 'plenty' | 'reserve' | 'none';
 export class Room {
   readonly #client: Client;
   readonly #options: RoomOptions;
+  #diskFree = 0;
   #diskSpare = Number.POSITIVE_INFINITY;
   #diskCheckedAt = Number.NEGATIVE_INFINITY;
 
@@ -38,13 +40,25 @@ export class Room {
     return limit > 0 && used > limit * (1 - this.#options.memoryReserve) ? 'reserve' : 'plenty';
   }
 
+  /**
+   * Compacts the private Redis's log when the disk is short. Redis itself waits until the log has doubled, which it
+   * never does once mail is refused, so a drained store would stay full.
+   */
+  reclaimDisk(): void {
+    const { used = 0, log = 0 } = this.#client.memory(redisKeys.meta) ?? {};
+    if (log <= 2 * used || this.#spareOnDisk() >= used + log || this.#diskFree < used) return;
+    // Refused while a compaction is under way; the next check asks again.
+    Promise.allSettled([this.#client.command(redisKeys.meta, (redis) => redis.bgrewriteaof())]);
+  }
+
   #spareOnDisk(): number {
     const { disk } = this.#options;
     if (!disk || performance.now() - this.#diskCheckedAt < DISK_CHECK_MS) return this.#diskSpare;
     this.#diskCheckedAt = performance.now();
     try {
       const { bavail, blocks, bsize } = statfsSync(disk.path);
-      this.#diskSpare = bavail * bsize - (disk.reserve ?? Math.min(DISK_RESERVE, (blocks * bsize) / 4));
+      this.#diskFree = bavail * bsize;
+      this.#diskSpare = this.#diskFree - (disk.reserve ?? Math.min(DISK_RESERVE, (blocks * bsize) / 4));
     } catch {
       // The folder is gone, so what Redis writes there would not outlive it.
       this.#diskSpare = -1;

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import type { Emit, StoreState } from '../operator/events.ts';
 import { Accounts } from './accounts.ts';
 import { Intake } from './intake.ts';
@@ -19,7 +20,7 @@ export interface StoreOptions extends PrimariesOptions, RoomOptions {
   /** Makes the relay's own secrets, for a Redis that has none yet. */
   createSecrets(): unknown;
   emit: Emit;
-  /** Told, once, each reason why Redis cannot be used. */
+  /** Told, once a minute, each reason why Redis cannot be used. */
   warn(reason: string): void;
 }
 
@@ -38,7 +39,7 @@ export class Store {
   readonly #primaries: Primaries;
   readonly #room: Room;
   #reported: StoreState = 'up';
-  readonly #warned = new Set<string>();
+  readonly #warned = new LRUCache<string, true>({ max: 100, ttl: 60_000 });
   #secretsUnsure = false;
 
   private constructor(options: StoreOptions, primaries: Primaries, client: Client, stored: string) {
@@ -61,6 +62,7 @@ export class Store {
     });
     primaries.on('checked', (fault) => {
       this.#report(fault);
+      room.reclaimDisk();
       if (this.#secretsUnsure && primaries.reachable) this.#confirmSecrets(stored);
     });
   }
@@ -94,7 +96,7 @@ export class Store {
 
   #report(fault: Error | undefined): void {
     if (fault && !this.#warned.has(fault.message)) {
-      this.#warned.add(fault.message);
+      this.#warned.set(fault.message, true);
       this.#options.warn(fault.message);
     }
     const { state } = this;
