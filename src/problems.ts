@@ -70,11 +70,11 @@ export class Refusal extends Error {
   readonly status: number;
   readonly retryAfter: number | undefined;
 
-  constructor(code: ProblemCode, detail?: string) {
+  constructor(code: ProblemCode, detail?: string, retryAfter = PROBLEMS[code].retryAfter) {
     super(detail ?? PROBLEMS[code].title);
     this.code = code;
     this.status = PROBLEMS[code].status;
-    this.retryAfter = PROBLEMS[code].retryAfter;
+    this.retryAfter = retryAfter;
   }
 
   get closeCode(): number {

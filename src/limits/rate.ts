@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { Refusal } from '../problems.ts';
 
 const MAX_SUBJECTS = 100_000;
 
@@ -17,12 +18,17 @@ export class Rate {
   }
 
   exhausted(subject: string | undefined): boolean {
-    if (subject === undefined) return false;
-    return (this.#fullAt.get(subject) ?? 0) - performance.now() > this.#periodMs - this.#msPerUnit;
+    return this.#waitMs(subject) > 0;
+  }
+
+  /** Throws while the bucket is empty, saying how long it stays so. */
+  enforce(subject: string | undefined, detail: string): void {
+    const waitMs = this.#waitMs(subject);
+    if (waitMs > 0) throw new Refusal('rate-limited', detail, Math.ceil(waitMs / 1000));
   }
 
   charge(subject: string | undefined, cost = 1): void {
-    if (subject === undefined) return;
+    if (subject === undefined || cost === 0) return;
     this.#fullAt.set(subject, Math.max(this.#fullAt.get(subject) ?? 0, performance.now()) + cost * this.#msPerUnit);
   }
 
@@ -31,5 +37,10 @@ export class Rate {
     if (this.exhausted(subject)) return false;
     this.charge(subject, cost);
     return true;
+  }
+
+  #waitMs(subject: string | undefined): number {
+    const fullAt = subject === undefined ? undefined : this.#fullAt.get(subject);
+    return fullAt === undefined ? 0 : fullAt - performance.now() - this.#periodMs + this.#msPerUnit;
   }
 }

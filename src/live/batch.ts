@@ -9,7 +9,7 @@ const MAX_DELIVERY_BYTES = 1024 * 1024;
 const SMALL_DELIVERY_BYTES = 32 * 1024;
 const PATIENCE_MS = 3000;
 
-export const bytesOf = (mail: Mail[]) => mail.reduce((sum, { body }) => sum + body.length, 0);
+export const bytesOf = (mail: Mail[]) => mail.reduce((sum, { body }) => sum + Buffer.byteLength(body), 0);
 
 /** Encryption and base64 add a third. */
 export const sealedSize = (bytes: number) => Math.ceil((bytes * 4) / 3);

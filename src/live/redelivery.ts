@@ -35,7 +35,7 @@ export class Redelivery {
     const dueAt = now + this.#delayMs + Math.min(bytes, BUFFERED_BYTES) / SLOW_BYTES_PER_MS;
     const last = this.#marks.at(-1);
     if (last && dueAt <= last.dueAt) last.position = position;
-    else this.#marks.push({ position, dueAt: dueAt + MARK_MS });
+    else this.#marks.push({ position, dueAt: dueAt + Math.min(MARK_MS, this.#delayMs) });
   }
 
   /** No mail waits up to this position. */

@@ -6,11 +6,9 @@ import { type Mail, type Page, type QueueStatus, waitedMs } from '../store/mail.
 import type { AccountId } from '../store/names.ts';
 import type { Store } from '../store/store.ts';
 import { bytesOf, MAX_DELIVERY_MESSAGES, readBatch, sealedSize } from './batch.ts';
+import { Hold } from './hold.ts';
 import { Redelivery } from './redelivery.ts';
 
-/** How long a wallet has to fetch its backlog itself, and how long its polls can put off the pushes in all. */
-const BACKLOG_MS = 500;
-const MAX_BACKLOG_MS = 30_000;
 const SWEEP_MS = 30_000;
 const RESENDS_PER_TICK = 5;
 const MAX_FETCHED = 10_000;
@@ -52,7 +50,7 @@ export class Session implements Resident {
   #resends = 0;
   #sweepAt = performance.now() + SWEEP_MS * (1 + Math.random());
   #state: 'held' | 'idle' | 'pushing' | 'ended' = 'held';
-  #hold: { timer: NodeJS.Timeout; until: number } | undefined;
+  #hold: Hold | undefined;
 
   constructor(parts: SessionParts, account: AccountId, outlet: Outlet) {
     this.account = account;
@@ -67,28 +65,21 @@ export class Session implements Resident {
   begin({ count, last }: QueueStatus): void {
     if (this.#state !== 'held' || this.#hold) return;
     this.#newest = Math.max(this.#newest, last);
-    if (count > 0) {
-      this.#hold = { timer: setTimeout(() => this.#release(), BACKLOG_MS), until: performance.now() + MAX_BACKLOG_MS };
-    } else {
+    if (count > 0) this.#hold = new Hold(() => this.#release());
+    else {
       this.#cursor = last;
       this.#release();
     }
   }
 
-  /** Runs a poll that came on this socket. A wallet that is fetching its backlog is not also pushed it. */
-  async poll(read: () => Promise<Page>): Promise<Page> {
-    const hold = this.#hold && performance.now() < this.#hold.until ? this.#hold : undefined;
-    clearTimeout(hold?.timer);
-    try {
-      const page = await read();
-      this.#fetched ??= new Set();
-      for (const { position } of page.mail) {
-        if (position > this.#cursor && this.#fetched.size < MAX_FETCHED) this.#fetched.add(position);
-      }
-      return page;
-    } finally {
-      if (hold) hold.timer = setTimeout(() => this.#release(), BACKLOG_MS);
+  /** Runs a poll for `wanted` messages that came on this socket. What it returns is not also pushed. */
+  async poll(read: () => Promise<Page>, wanted: number): Promise<Page> {
+    const page = await (this.#hold?.during(read, wanted) ?? read());
+    this.#fetched ??= new Set();
+    for (const { position } of page.mail) {
+      if (position > this.#cursor && this.#fetched.size < MAX_FETCHED) this.#fetched.add(position);
     }
+    return page;
   }
 
   acknowledged({ count, oldest, last }: QueueStatus): void {
@@ -123,7 +114,7 @@ export class Session implements Resident {
 
   end(): void {
     this.#state = 'ended';
-    clearTimeout(this.#hold?.timer);
+    this.#hold?.cancel();
     this.doorbell.disconnect();
   }
 

@@ -10,12 +10,13 @@ export class Sessions {
   readonly #parts: SessionParts;
   readonly #maxPerAccount: number;
   readonly #byAccount = new Map<AccountId, Session[]>();
-  readonly #timer = setInterval(() => this.#tick(), TICK_MS);
+  readonly #timer: NodeJS.Timeout;
   #size = 0;
 
   constructor(parts: SessionParts, maxPerAccount: number) {
     this.#parts = parts;
     this.#maxPerAccount = maxPerAccount;
+    this.#timer = setInterval(() => this.#tick(), Math.min(TICK_MS, parts.redeliverMs));
   }
 
   get size(): number {

@@ -3,7 +3,7 @@ import { Refusal } from '../problems.ts';
 import type { Mail, QueueStatus } from '../store/mail.ts';
 import type { AccountId } from '../store/names.ts';
 import type { Line, Talk, Turn } from '../transport/handler.ts';
-import type { Correspondent } from './correspondent.ts';
+import type { Correspondent, Thread } from './correspondent.ts';
 import { receive, refused } from './receive.ts';
 import type { Mediator } from './request.ts';
 
@@ -40,7 +40,7 @@ export class Conversation implements Talk, Outlet {
         retryAfter,
       } = outcome.kind === 'refused' ? outcome.refusal : ({} as Partial<Refusal>);
       await line.send(JSON.stringify({ frame: number, status, code, retryAfter }), false);
-    } else if (outcome.kind === 'refused') await this.#report(outcome.refusal, turn);
+    } else if (outcome.kind === 'refused') await this.#report(outcome, turn);
   }
 
   closed(): void {
@@ -88,10 +88,10 @@ export class Conversation implements Talk, Outlet {
     this.#line.close(refusal);
   }
 
-  async #report(refusal: Refusal, turn: Turn): Promise<void> {
+  async #report({ refusal, thread }: { refusal: Refusal; thread?: Thread }, turn: Turn): Promise<void> {
     const agent = this.#agent;
     turn.pass();
-    if (agent) await this.#line.send(agent.sealProblem(refusal), agent.binary);
+    if (agent) await this.#line.send(agent.sealProblem(refusal, thread), agent.binary);
     else this.#line.close(refusal);
   }
 

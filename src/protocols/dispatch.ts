@@ -35,5 +35,4 @@ export function servedType(type: string): string {
     .replace(/\/(\d+)\.\d+(\/[^/]+)$/, '/$1.0$2');
 }
 
-/** Acknowledgements commute with each other and with new mail, so a socket's next frame need not wait for one. */
-export const overlapsOthers = (type: string) => type.endsWith('/messages-received');
+export const isAcknowledgement = (type: string) => type.endsWith('/messages-received');

@@ -32,7 +32,8 @@ const V3: Version = {
 };
 
 const MAX_PAGE_KEYS = 10_000;
-const MAX_PAGE_BYTES = 4 * 1024 * 1024;
+/** A page takes the first of these sizes that the send budget has room for. */
+const PAGE_BYTES = [4 * 1024 * 1024, 512 * 1024, 32 * 1024];
 /** A query costs one request of the account's rate, and one more for each of these. */
 const KEYS_PER_REQUEST = 50;
 
@@ -54,8 +55,9 @@ async function list(version: Version, { account, message, claim }: Request, medi
   const { paginate } = parse(query, message.body);
   const offset = paginate?.offset ?? 0;
   const limit = Math.min(paginate?.limit ?? MAX_PAGE_KEYS, MAX_PAGE_KEYS);
-  if (!claim.resize(sealedSize(MAX_PAGE_BYTES))) throw new Refusal('busy');
-  const { total, keys } = await mediator.store.routes.list(account, offset, limit, MAX_PAGE_BYTES);
+  const room = PAGE_BYTES.find((bytes) => claim.resize(sealedSize(bytes)));
+  if (!room) throw new Refusal('busy');
+  const { total, keys } = await mediator.store.routes.list(account, offset, limit, room);
   mediator.rates.requests.charge(account, keys.length / KEYS_PER_REQUEST);
   const pagination = { count: keys.length, offset, remaining: Math.max(0, total - offset - keys.length) };
   const body = { [version.listField]: keys.map((key) => ({ recipient_did: key })), pagination };

@@ -42,7 +42,11 @@ const MAX_ACKNOWLEDGED = 10_000;
 const BYTES_PER_REQUEST = 128 * 1024;
 
 const statusRequest = z.object({ recipient_did: z.string().nullish(), recipient_key: z.string().nullish() });
-const deliveryRequest = statusRequest.extend({ limit: count.nullish(), message_count_limit: count.nullish() });
+const deliveryRequest = statusRequest.extend({
+  limit: count.nullish(),
+  message_count_limit: count.nullish(),
+  oldest_first: z.boolean().nullish(),
+});
 const messagesReceived = z.object({ message_id_list: z.array(z.unknown()).max(MAX_ACKNOWLEDGED).nullish() });
 const liveDeliveryChange = z.object({ live_delivery: z.boolean() });
 
@@ -74,8 +78,12 @@ async function deliver(version: Version, request: Request, mediator: Mediator): 
   const body = parse(deliveryRequest, request.message.body);
   const { recipient, key } = filterOf(body, mediator);
   const most = body.message_count_limit ?? body.limit ?? MAX_DELIVERY_MESSAGES;
-  const poll = () => readBatch(claim, most, (limit, bytes) => mediator.store.queues.poll(account, key, limit, bytes));
-  const { mail } = await (conversation?.sessionOf(account)?.poll(poll) ?? poll());
+  const { queues } = mediator.store;
+  // An agent that acknowledges whatever it gets has lost an answer if it asks again, so its mail must not step back.
+  const page = (limit: number, bytes: number) =>
+    body.oldest_first && !key ? queues.read(account, 0, 0, limit, bytes) : queues.poll(account, key, limit, bytes);
+  const poll = () => readBatch(claim, most, page);
+  const { mail } = await (conversation?.sessionOf(account)?.poll(poll, most) ?? poll());
   if (mail[0]) {
     const bytes = bytesOf(mail);
     const waited = waitedMs(mail[0].position);
@@ -93,7 +101,7 @@ async function acknowledge(version: Version, request: Request, mediator: Mediato
   mediator.sessions.acknowledged(account, queue);
   if (count > 0) mediator.emit({ type: 'message.acknowledged', account, count, bytes, depth: queue.count, waitedMs });
   // An acknowledgement that deletes is free, or a busy agent would be limited by what others send it.
-  mediator.rates.requests.charge(account, (ids.length - count) / MAX_DELIVERY_MESSAGES - Math.min(count, 1));
+  mediator.rates.requests.charge(account, (ids.length - count) / MAX_DELIVERY_MESSAGES + (count > 0 ? 0 : 1));
   return version.answersAcknowledgement ? status(version, request, queue) : undefined;
 }
 

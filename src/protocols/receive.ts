@@ -1,13 +1,23 @@
-import { DidcommError, decodeUtf8, type Opened, parseJson, type Sender, unpack } from '../didcomm/index.ts';
+import {
+  DidcommError,
+  decodeUtf8,
+  isObject,
+  type Message,
+  type Opened,
+  parseJson,
+  type Sender,
+  unpack,
+} from '../didcomm/index.ts';
 import { Claim } from '../limits/budget.ts';
 import { Refusal } from '../problems.ts';
+import type { Route } from '../store/intake.ts';
 import type { AccountId } from '../store/names.ts';
 import type { ClientAddress, Reply, Turn } from '../transport/handler.ts';
 import { MAX_MAIL_DEPTH } from './attachments.ts';
 import type { Conversation } from './conversation.ts';
-import { Correspondent } from './correspondent.ts';
+import { Correspondent, type Thread } from './correspondent.ts';
 import { wantsReply } from './dialects.ts';
-import { FORWARD, HANDLERS, overlapsOthers, servedType } from './dispatch.ts';
+import { FORWARD, HANDLERS, isAcknowledgement, servedType } from './dispatch.ts';
 import type { Mediator, Request } from './request.ts';
 import { type Consignment, envelopeForRelay, readForward } from './routing.ts';
 import { isSendKeyEnvelope, readSendKeyEnvelope } from './send-key.ts';
@@ -25,7 +35,7 @@ export interface Origin {
 export type Outcome =
   | { kind: 'stored' }
   | { kind: 'answered'; agent: Correspondent; reply: Reply | undefined }
-  | { kind: 'refused'; refusal: Refusal };
+  | { kind: 'refused'; refusal: Refusal; thread?: Thread };
 
 const STORED: Outcome = { kind: 'stored' };
 
@@ -33,8 +43,7 @@ const STORED: Outcome = { kind: 'stored' };
 export async function receive(mediator: Mediator, bytes: Uint8Array, origin: Origin): Promise<Outcome> {
   const { failures } = mediator.rates;
   try {
-    if (failures.exhausted(origin.client))
-      throw new Refusal('rate-limited', 'This address has sent too many bad envelopes');
+    failures.enforce(origin.client, 'This address has sent too many bad envelopes');
     if (bytes.length === 0) throw new Refusal('empty-body');
     return await open(mediator, decodeUtf8(bytes), origin, 0);
   } catch (error) {
@@ -48,6 +57,7 @@ async function open(mediator: Mediator, text: string, origin: Origin, depth: num
   const { identity, resolver } = mediator;
   const envelope = parseJson(text, { maxDepth: MAX_MAIL_DEPTH });
   if (isSendKeyEnvelope(envelope)) return store(mediator, readSendKeyEnvelope(envelope, text), origin);
+  if (isClearRequest(envelope)) throw new Refusal('unauthenticated');
 
   const opened = await unpack(envelope, { findSecret: identity.findSecret, resolver });
   const type = servedType(opened.message.type);
@@ -62,16 +72,18 @@ async function open(mediator: Mediator, text: string, origin: Origin, depth: num
   return open(mediator, inner, origin, depth + 1);
 }
 
-async function store(mediator: Mediator, { recipientKey, letters }: Consignment, { turn }: Origin): Promise<Outcome> {
+async function store(mediator: Mediator, consignment: Consignment, { turn }: Origin): Promise<Outcome> {
+  const { recipientKey, letters, thread } = consignment;
   const { intake } = mediator.store;
-  const route = await intake.route(recipientKey);
+  let route: Route | undefined;
   try {
+    route = await intake.route(recipientKey);
     const stored = intake.store(route, letters);
     turn?.pass();
     if ((await stored) === 0 && letters[0]?.name !== undefined) throw new Refusal('duplicate');
     return STORED;
   } catch (error) {
-    return refused(mediator, error, route.account);
+    return { ...refused(mediator, error, route?.account), thread };
   }
 }
 
@@ -91,14 +103,7 @@ async function answer(
   const request: Request = { message, account, agent, fingerprint, client, conversation, claim };
   let text: string | undefined;
   try {
-    const handle = HANDLERS.get(type);
-    if (!mediator.rates.requests.admits(account))
-      throw new Refusal('rate-limited', 'This account has sent too many requests');
-    if (!handle) throw unsupportedType(opened);
-    if (!overlapsOthers(type)) await turn?.alone();
-    const answered = handle(request, mediator);
-    if (overlapsOthers(type)) turn?.pass();
-    const reply = await answered;
+    const reply = await carryOut(mediator, type, request, turn);
     if (reply && wantsReply(message.return_route)) text = agent.seal(reply, message);
   } catch (error) {
     text = agent.sealProblem(refused(mediator, error, account).refusal, message);
@@ -107,7 +112,26 @@ async function answer(
   return { kind: 'answered', agent, reply: text === undefined ? undefined : { text, claim } };
 }
 
-function unsupportedType({ message }: Opened): Refusal {
+async function carryOut(mediator: Mediator, type: string, request: Request, turn: Turn | undefined) {
+  const { requests } = mediator.rates;
+  const handle = HANDLERS.get(type);
+  requests.enforce(request.account, 'This account has sent too many requests');
+  // Acknowledgements commute with each other and with new mail, so the next frame need not wait. They pay afterwards.
+  if (handle && isAcknowledgement(type)) {
+    const answered = handle(request, mediator);
+    turn?.pass();
+    return await answered;
+  }
+  requests.charge(request.account);
+  if (!handle) throw unsupportedType(request);
+  await turn?.alone();
+  return await handle(request, mediator);
+}
+
+const isClearRequest = (value: unknown) =>
+  isObject(value) && typeof value.type === 'string' && HANDLERS.has(value.type);
+
+function unsupportedType({ message }: { message: Message }): Refusal {
   return new Refusal('unsupported-type', `The message type ${message.type} is not supported`);
 }
 

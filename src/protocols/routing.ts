@@ -3,6 +3,7 @@ import { canonicalDid, type Opened } from '../didcomm/index.ts';
 import { Refusal } from '../problems.ts';
 import type { Letter } from '../store/intake.ts';
 import { bodiesOf } from './attachments.ts';
+import type { Thread } from './correspondent.ts';
 import { recipientKeyOf } from './fields.ts';
 import type { Identity } from './identity.ts';
 import { parse } from './request.ts';
@@ -13,6 +14,8 @@ export const ROUTING = 'https://didcomm.org/routing/2.0';
 export interface Consignment {
   recipientKey: string;
   letters: Letter[];
+  /** What a problem-report about it refers to. */
+  thread: Thread;
 }
 
 const forward = z.object({ next: z.string() });
@@ -20,7 +23,8 @@ const forward = z.object({ next: z.string() });
 export function readForward(opened: Opened): Consignment {
   const recipientKey = recipientKeyOf(parse(forward, opened.message.body).next);
   if (!recipientKey) throw new Refusal('malformed', 'body.next: expected a DID');
-  return { recipientKey, letters: bodiesOf(opened).map((body) => ({ body })) };
+  const { id, thid } = opened.message;
+  return { recipientKey, letters: bodiesOf(opened).map((body) => ({ body })), thread: { id, thid } };
 }
 
 /** The envelope inside a forward that names the relay itself as the next hop, if this is one. */

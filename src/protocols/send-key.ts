@@ -15,5 +15,5 @@ export const isSendKeyEnvelope = (value: unknown) => isObject(value) && 'sendKey
 /** The clear envelope is stored as it came. Its messageId is what duplicates are judged by. */
 export function readSendKeyEnvelope(value: unknown, text: string): Consignment {
   const { sendKey, messageId } = parse(envelope, value, 'envelope');
-  return { recipientKey: sendKey, letters: [{ body: text.trim(), name: messageId }] };
+  return { recipientKey: sendKey, letters: [{ body: text.trim(), name: messageId }], thread: { id: messageId } };
 }

@@ -1,0 +1,94 @@
+import { execFileSync } from 'node:child_process';
+import { expect, test } from 'vitest';
+import { Budget, Claim } from '../../src/limits/budget.ts';
+import { startRedis } from '../support/redis.ts';
+import { spawnRelay, startRelay } from '../support/relay.ts';
+import { enrolled, MEDIATION, openSocket, PICKUP, post, sendKeyEnvelope } from '../support/wallet.ts';
+import { openWire, requestHead } from '../transport/wire.ts';
+
+const MiB = 1024 * 1024;
+
+test('an owner gets a share of a budget, and the last quarter is kept for small claims', () => {
+  const budget = new Budget(8 * MiB, 2 * MiB);
+  const claim = (owner) => new Claim(budget, owner);
+  const first = claim('a');
+  expect(first.resize(5 * MiB)).toBe(true);
+  expect([claim('a').resize(1), claim('b').resize(2 * MiB), claim('b').resize(MiB)]).toEqual([false, false, true]);
+  expect([claim('c').resize(100_000), claim('c').resize(1000)]).toEqual([false, true]);
+  first.release();
+  expect(claim('a').resize(4 * MiB)).toBe(true);
+});
+
+test('while unfinished bodies fill the receive budget, large messages are refused and small ones pass', async () => {
+  const relay = await startRelay({ maxMessageBytes: MiB, receiveBudgetBytes: 2 * MiB });
+  const sendKey = await (await enrolled(relay)).sendKey();
+  const large = () => sendKeyEnvelope(sendKey, 'x'.repeat(900_000));
+  const hold = () => openWire(relay, requestHead('POST /didcomm', `Content-Length: ${MiB}`) + ' '.repeat(MiB - 1));
+  const { socket } = await hold();
+  await post(relay.url, sendKeyEnvelope(sendKey));
+  await expect.poll(() => socket.writableLength).toBe(0);
+  await expect.poll(async () => (await post(relay.url, ' '.repeat(MiB / 2 + 100))).code).toBe('busy');
+  expect(await post(relay.url, large())).toMatchObject({ status: 503, code: 'busy' });
+  expect(await post(relay.url, sendKeyEnvelope(sendKey))).toMatchObject({ status: 200 });
+  const { ws, closed } = await openSocket(relay.url);
+  ws.send(large());
+  expect(await closed).toBe(4503);
+  socket.destroy();
+  await expect.poll(async () => (await post(relay.url, large())).status).toBe(200);
+});
+
+test('while a stalled socket fills the send budget, large mail waits in Redis and small mail passes', async () => {
+  const relay = await startRelay({ sendBudgetBytes: 20 * MiB });
+  const [eve, bob, carol] = [await enrolled(relay), await enrolled(relay), await enrolled(relay)];
+  const stalled = await eve.live();
+  const begun = new Promise((resolve) => stalled.ws._socket.once('data', resolve)).then(() => stalled.ws.pause());
+  await post(relay.url, sendKeyEnvelope(await eve.sendKey(), 'x'.repeat(10 * MiB - 200)));
+  await begun;
+  const [waiting, served] = [await bob.live(), await carol.live()];
+  await post(relay.url, sendKeyEnvelope(await bob.sendKey(), 'x'.repeat(2 * MiB)));
+  await carol.send(carol.did, 1);
+  expect(await served.pushes(1)).toEqual(await carol.poll());
+  expect((await carol.request(`${MEDIATION}/recipient-query`)).body.dids).toEqual([]);
+  expect((await bob.request(`${PICKUP}/delivery-request`)).body).toMatchObject({ code: 'e.m.me.res.busy' });
+  expect(waiting.pushed).toEqual([]);
+  await stalled.drop();
+  expect(await waiting.pushes(1)).toHaveLength(1);
+});
+
+const residentMB = (pid) => (Number(execFileSync('ps', ['-o', 'rss=', '-p', `${pid}`])) * 1024) / 1e6;
+
+test.each([
+  { count: 8000, bytes: 10_000 },
+  { count: 8, bytes: 10 * MiB - 200 },
+])(
+  'eight stalled sockets on $count messages of $bytes bytes cost under 200 MB, and others nothing',
+  async ({ count, bytes }) => {
+    // The queue is filled through another relay, so that the one measured has not grown already.
+    const { url: redisUrl } = await startRedis();
+    const [filler, relay] = await Promise.all([startRelay({ redisUrl }), spawnRelay({ RELAY_REDIS_URL: redisUrl })]);
+    const [eve, bob] = [await enrolled(relay), await enrolled(relay)];
+    const sendKey = await eve.sendKey();
+    const { ws, receipts } = await openSocket(filler.url, { receipts: true });
+    for (let n = 0; n < count; n++) ws.send(sendKeyEnvelope(sendKey, 'x'.repeat(bytes)));
+    await expect.poll(() => receipts.filter(({ status }) => status === 200).length, { timeout: 45_000 }).toBe(count);
+
+    const before = residentMB(relay.child.pid);
+    const stalled = [];
+    for (let n = 0; n < 8; n++) {
+      const socket = await eve.live();
+      socket.ws.pause();
+      stalled.push(socket.ws._socket);
+    }
+    const other = await bob.live();
+    let peak = before;
+    const pushedTo = () => stalled.filter((socket) => socket.readableLength > 0).length;
+    await expect.poll(pushedTo).toBeGreaterThan(0);
+    for (let n = 1; n <= 40; n++) {
+      await bob.send(bob.did, n);
+      await other.pushes(n);
+      peak = Math.max(peak, residentMB(relay.child.pid));
+    }
+    expect(peak - before).toBeLessThan(200);
+    expect(await eve.status()).toMatchObject({ message_count: count });
+  },
+);
