@@ -54,8 +54,9 @@ export class Routes {
 
   async remove(account: AccountId, key: KeyId): Promise<KeyChange> {
     const held = await this.#drop(account, key);
-    await this.#swap(key, account, NOBODY);
-    await this.#drop(account, key);
+    // An add that crossed this may have put the key back, and its route with it.
+    do await this.#swap(key, account, NOBODY);
+    while (await this.#drop(account, key));
     return held ? 'changed' : 'unchanged';
   }
 
@@ -65,7 +66,7 @@ export class Routes {
     const rival = holder === account ? undefined : holder;
     if (rival) await this.#drop(rival, key);
     const won = (await this.#swap(key, holder ?? NOBODY, account)) === account;
-    if (rival) await this.#drop(rival, key);
+    if (rival) await this.remove(rival, key);
     if (!won || (await this.#hold(account, key, '')) === 'taken') throw new Refusal('busy');
   }
 
@@ -82,7 +83,7 @@ export class Routes {
       this.#maxKeys,
     ]);
     if ((await this.holderOf(key)) === account) return change;
-    await this.#drop(account, key);
+    await this.remove(account, key);
     return 'taken';
   }
 

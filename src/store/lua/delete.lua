@@ -18,7 +18,6 @@ if refused then return refused end
 
 local messages, bytes, streams = tonumber(state[1]), tonumber(state[2]), tonumber(state[3])
 local now = clock()
-local stamp = digits(now)
 local gone, members, seen, keys, count, total, earliest = {}, {}, {}, {}, 0, 0, now
 for i = 2, #ARGV do
   local id, entry = ARGV[i], state[2 * i + 3]
@@ -33,7 +32,8 @@ for i = 2, #ARGV do
       count, total, earliest = count + 1, total + size, math.min(earliest, tonumber(position))
       gone[count] = fields[2 * i + 3]
       members[2 * count - 1], members[2 * count] = index_members(token, position)
-      seen[2 * count - 1], seen[2 * count] = stamp, token
+      -- Distinct scores, so that the window forgets in order.
+      seen[2 * count - 1], seen[2 * count] = digits(now + count), token
     end
   end
 end
@@ -61,7 +61,7 @@ if count > 0 then
     call('ZREMRANGEBYSCORE', KEYS[3], '-inf', digits(now - DAY))
     call('EXPIRE', KEYS[3], (DAY + HOUR) / 1000000)
     updates[#updates + 1] = 't'
-    updates[#updates + 1] = stamp
+    updates[#updates + 1] = digits(now)
   end
   call('HSET', account, 'n', messages, 'b', bytes, 's', streams, unpack(updates))
 end

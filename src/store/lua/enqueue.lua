@@ -46,8 +46,8 @@ for _, consignment in ipairs(consignments) do
 
   local outcome, waiting = #accepted - before, key_bytes[key] or tonumber(state[field + 1])
   local streams_after = (streams or 0) + (waiting and 0 or 1)
-  if state[5] then outcome = BLOCKED
-  elseif not state[field] then outcome = NOT_HELD
+  if not state[field] then outcome = NOT_HELD
+  elseif state[5] then outcome = BLOCKED
   elseif outcome > 0 then
     if messages + outcome > most_messages or bytes + size + streams_after * STREAM_BYTES > most_bytes then
       outcome = QUEUE_FULL

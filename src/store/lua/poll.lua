@@ -19,7 +19,7 @@ for i = 1, 6 do marks[i] = state[4] and tonumber(sub(state[4], 16 * i - 15, 16 *
 local function nothing(result) return #result == 1 and result[1] == 0 end
 
 local result = page(lane, marks[5], last, ARGV[2], room)
-if nothing(result) and marks[5] > 0 then
+if nothing(result) and marks[5] > 0 and ARGV[2] ~= '0' then
   result = page(lane, marks[6], marks[5], '1', room)
   if nothing(result) then result = page(lane, 0, marks[5], '1', room) end
   marks[6] = result[2]

@@ -6,5 +6,6 @@
 local holder = redis.call('GET', KEYS[1]) or ''
 if holder ~= ARGV[1] and holder ~= ARGV[2] then return holder end
 -- A route that is already right is written again, so that WAIT covers an earlier attempt too.
-if ARGV[2] == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[2]) end
+redis.call('SET', KEYS[1], ARGV[2])
+if ARGV[2] == '' then redis.call('DEL', KEYS[1]) end
 return ARGV[2]

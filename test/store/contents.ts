@@ -1,0 +1,31 @@
+import { Redis } from 'ioredis';
+import { onTestFinished } from 'vitest';
+import { startRedis } from '../support/redis.ts';
+import { startRelay } from '../support/relay.ts';
+
+/** A relay on a Redis that the test can look into. `another(options)` starts one more relay on it. */
+export async function startInspectable(options = {}) {
+  const { url: redisUrl } = await startRedis();
+  const redis = new Redis(redisUrl, { protocol: 2 });
+  onTestFinished(() => redis.disconnect());
+  const another = (more = options) => startRelay({ redisUrl, ...more });
+  return { relay: await another(), redis, another };
+}
+
+const READERS = {
+  string: (redis, key) => redis.get(key),
+  hash: (redis, key) => redis.hgetall(key),
+  zset: (redis, key) => redis.zrange(key, 0, -1, 'WITHSCORES'),
+  stream: (redis, key) => redis.xrange(key, '-', '+'),
+};
+
+/** Everything that the relay keeps about accounts and mail, as `{ key: { type, value } }`. */
+export async function contentsOf(redis) {
+  const contents = {};
+  for (const key of (await redis.keys('*')).sort()) {
+    if (!/^pr:(\{|route:|meta$)/.test(key) || key.endsWith(':outcomes')) continue;
+    const type = await redis.type(key);
+    contents[key] = { type, value: await READERS[type](redis, key) };
+  }
+  return contents;
+}

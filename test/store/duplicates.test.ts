@@ -1,0 +1,82 @@
+import { expect, test } from 'vitest';
+import { forwardText, sealText } from '../protocols/raw.ts';
+import { startRelay } from '../support/relay.ts';
+import { createIdentity, enrolled, forward, post, sendKeyEnvelope } from '../support/wallet.ts';
+import { startInspectable } from './contents.ts';
+
+const HOUR = 3_600_000_000;
+
+test('a forward that is sent again is queued once, in a new envelope too, also after its acknowledgement', async () => {
+  const relay = await startRelay();
+  const bob = await enrolled(relay);
+  const envelope = await forward(relay.did, bob.did, { n: 1 });
+  const answers = await Promise.all([
+    post(relay.url, envelope),
+    post(relay.url, envelope),
+    bob.send(bob.did, { n: 1 }),
+  ]);
+  expect(answers.map(({ status }) => status)).toEqual([200, 200, 200]);
+  await bob.send(bob.identity.kid, { n: 1 }, { n: 2 }, { n: 2 });
+  const mail = await bob.poll();
+  expect(mail.map(({ json }) => json.n)).toEqual([1, 2]);
+  await bob.acknowledge(mail);
+  expect(await post(relay.url, envelope)).toMatchObject({ status: 200 });
+  expect(await bob.status()).toMatchObject({ message_count: 0 });
+});
+
+test('the same content for two keys is two messages', async () => {
+  const bob = await enrolled(await startRelay());
+  const { did } = createIdentity();
+  await bob.register(did);
+  for (const next of [bob.did, did]) await bob.send(next, { n: 1 });
+  const [first, second] = await bob.poll();
+  await bob.acknowledge([first]);
+  expect(await bob.poll()).toEqual([second]);
+});
+
+test('a refused message is not seen, and a full queue still knows its duplicates', async () => {
+  const relay = await startRelay({ maxQueueMessages: 1 });
+  const bob = await enrolled(relay);
+  const sendKey = await bob.sendKey();
+  const send = async (id) => (await post(relay.url, sendKeyEnvelope(sendKey, '', id))).status;
+  expect([await send('1'), await send('2'), await send('1')]).toEqual([200, 429, 409]);
+  await bob.acknowledge(await bob.poll());
+  expect(await send('2')).toBe(200);
+});
+
+test('a messageId is free 24 hours after its acknowledgement, and the old delivery id does not name the new mail', async () => {
+  const { relay, redis } = await startInspectable();
+  const bob = await enrolled(relay);
+  const sendKey = await bob.sendKey();
+  const send = async (payload) => (await post(relay.url, sendKeyEnvelope(sendKey, payload, 'same'))).status;
+  await send('old');
+  const old = await bob.poll();
+  await bob.acknowledge(old);
+  const [seen] = await redis.keys('*:seen');
+  const [token] = await redis.zrange(seen, 0, 0);
+  expect(await redis.ttl(seen)).toBeGreaterThan(86_400);
+  await redis.zincrby(seen, -23.9 * HOUR, token);
+  expect(await send('new')).toBe(409);
+  await redis.zincrby(seen, -0.2 * HOUR, token);
+  expect(await send('new')).toBe(200);
+  expect(await bob.acknowledge(old)).toMatchObject({ message_count: 1 });
+});
+
+test('the window holds exactly the last 10,000 acknowledged messages', async () => {
+  const { relay, redis } = await startInspectable({ maxQueueMessages: 20_000 });
+  const bob = await enrolled(relay);
+  const send = async (from, count) => {
+    const numbers = Array.from({ length: count }, (_, i) => from + i);
+    expect(await post(relay.url, await sealText(relay, forwardText(bob.did, ...numbers)))).toMatchObject({
+      status: 200,
+    });
+  };
+  for (let from = 0; from < 10_000; from += 1000) await send(from, 1000);
+  await send(10_000, 50);
+  const [index] = await redis.keys('*:index');
+  const ids = (await redis.zrange(index, 0, 10_049)).map((member) => member.slice(17));
+  await bob.acknowledge(ids.slice(0, 10_000));
+  expect(await bob.acknowledge(ids.slice(10_000))).toMatchObject({ message_count: 0 });
+  await send(0, 1000);
+  expect((await bob.poll()).map(({ json }) => json)).toEqual(Array.from({ length: 50 }, (_, i) => i));
+});
