@@ -6,17 +6,17 @@ const MAX_UNANSWERED = 256;
 export class Heartbeat {
   readonly #intervalMs: number;
   #unanswered: string[] = [];
-  #heardAt = performance.now();
-  #pingAt: number;
+  #silentMs = 0;
+  #untilPingMs: number;
 
   constructor(intervalMs: number) {
     this.#intervalMs = intervalMs;
     // Sockets that connected together are pinged apart.
-    this.#pingAt = this.#heardAt + intervalMs * Math.random();
+    this.#untilPingMs = intervalMs * Math.random();
   }
 
   heard(): void {
-    this.#heardAt = performance.now();
+    this.#silentMs = 0;
   }
 
   /** The value for a new ping. */
@@ -27,17 +27,22 @@ export class Heartbeat {
     return value;
   }
 
-  answered(value: string): void {
+  /** Returns whether the pong echoes one of our pings. */
+  answered(value: string): boolean {
     const at = this.#unanswered.indexOf(value);
-    if (at === -1) return;
+    if (at === -1) return false;
     this.#unanswered = this.#unanswered.slice(at + 1);
     this.heard();
+    return true;
   }
 
-  check(now: number): 'dead' | 'ping' | 'fine' {
-    if (now - this.#heardAt > 2 * this.#intervalMs) return 'dead';
-    if (now < this.#pingAt) return 'fine';
-    this.#pingAt = now + this.#intervalMs;
+  /** Time passes in steps, so a while in which this process stood still is not held against the peer. */
+  pass(ms: number): 'dead' | 'ping' | 'fine' {
+    this.#silentMs += ms;
+    this.#untilPingMs -= ms;
+    if (this.#silentMs > 2 * this.#intervalMs) return 'dead';
+    if (this.#untilPingMs > 0) return 'fine';
+    this.#untilPingMs = this.#intervalMs;
     return 'ping';
   }
 }

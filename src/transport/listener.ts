@@ -2,7 +2,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Claim } from '../limits/budget.ts';
-import { Refusal } from '../problems.ts';
+import { type ProblemCode, Refusal } from '../problems.ts';
 import { readBody } from './body.ts';
 import { clientAddresses } from './client-address.ts';
 import { type Resource, sendPreflight, sendProblem, sendReply, sendResource } from './response.ts';
@@ -14,6 +14,10 @@ const KEEP_ALIVE_MS = 75_000;
 const HTTP_CONNECTIONS = 20_000;
 const DRAIN_MS = 6000;
 const CLOSE_MS = 2000;
+const HTTP_FAULTS: Record<string, ProblemCode> = {
+  ERR_HTTP_REQUEST_TIMEOUT: 'too-slow',
+  HPE_HEADER_OVERFLOW: 'too-large',
+};
 
 export interface ListenerOptions extends SocketsOptions {
   trustedProxies: string[];
@@ -47,6 +51,7 @@ export class Listener {
     server.maxConnections = options.maxSockets + HTTP_CONNECTIONS;
     server.on('request', (request, response) => this.#request(request, response));
     server.on('upgrade', (request, stream, head) => this.#upgrade(request, stream, head));
+    server.on('clientError', (error, stream) => this.#clientError(error, stream));
   }
 
   /** Takes no new connection, finishes what is in flight, and closes sockets with 1012. */
@@ -98,7 +103,7 @@ export class Listener {
   async #read(request: IncomingMessage, client: string | undefined, claim: Claim): Promise<Buffer | undefined> {
     const { byteRate, maxMessageBytes, emit } = this.#options;
     try {
-      if (byteRate.exhausted(client)) throw new Refusal('rate-limited', 'This address has sent too many bytes');
+      byteRate.enforce(client, 'This address has sent too many bytes');
       const body = await readBody(request, maxMessageBytes, claim);
       byteRate.charge(client, body?.length ?? 0);
       return body;
@@ -113,6 +118,14 @@ export class Listener {
     else if (pathOf(request) !== ENDPOINT) this.sockets.refuse(stream, new Refusal('not-found'));
     else if (this.#closing) this.sockets.refuse(stream, new Refusal('busy', 'The relay is restarting'));
     else this.sockets.upgrade(request, stream, head, this.#clientOf(request));
+  }
+
+  /** Node's own answers have no body and no CORS header. */
+  #clientError({ code = '' }: NodeJS.ErrnoException, stream: Duplex): void {
+    const problem = HTTP_FAULTS[code] ?? (code.startsWith('HPE_') ? 'malformed' : undefined);
+    if (problem && stream.writable)
+      this.sockets.refuse(stream, new Refusal(problem, `The HTTP request failed (${code})`));
+    else stream.destroy();
   }
 
   /** Java's HTTP client offers h2c on every plain request. Node has let go of the connection, so it gets it anew. */

@@ -8,11 +8,10 @@ const FRAGMENT_BYTES = 128 * 1024;
  * large message goes as fragments: a slow reader then keeps answering while it reads.
  */
 export class Sender {
-  /** When a write last ended or, if none was under way, began. */
-  #progressAt = 0;
   readonly #ws: WebSocket;
   readonly #heartbeat: Heartbeat;
   #writing = 0;
+  #stalledMs = 0;
   #unpinged = 0;
   /** The last message in line, while a fragmented one keeps the others waiting. */
   #last: Promise<void> | undefined;
@@ -22,8 +21,15 @@ export class Sender {
     this.#heartbeat = heartbeat;
   }
 
-  stalledMs(now: number): number {
-    return this.#writing > 0 ? now - this.#progressAt : 0;
+  /** Lets time pass, and returns for how long data has waited with no sign that the peer reads. */
+  stalledAfter(ms: number): number {
+    if (this.#writing > 0) this.#stalledMs += ms;
+    return this.#stalledMs;
+  }
+
+  /** The kernel reports progress only each megabyte or so, which a slow reader takes too long over. */
+  peerHasRead(): void {
+    this.#stalledMs = 0;
   }
 
   send(text: string, binary: boolean): Promise<void> {
@@ -50,11 +56,12 @@ export class Sender {
   }
 
   #write(data: string | Buffer, binary: boolean, fin: boolean): Promise<void> {
-    if (this.#writing++ === 0) this.#progressAt = performance.now();
+    this.#writing++;
     return new Promise((resolve) => {
       // A failed write closes the socket, and is dealt with there.
       this.#ws.send(data, { binary, fin }, () => {
-        if (--this.#writing > 0) this.#progressAt = performance.now();
+        this.#writing--;
+        this.#stalledMs = 0;
         resolve();
       });
       this.#unpinged += data.length;

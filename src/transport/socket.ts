@@ -13,6 +13,11 @@ export const RECEIPTS = 'pickup-relay.receipts';
 const SERVICE_RESTART = 1012;
 /** The header of a client's ping or pong. */
 const CONTROL_HEADER_BYTES = 6;
+/**
+ * Pings, and pongs that answer nothing, take memory outside the budgets: our pongs pile up unread, and a fragment
+ * keeps alive the whole chunk that it came in.
+ */
+const CHATTER_BYTES = { most: 32 * 1024, perCheck: 1024 };
 
 export interface SocketParts {
   handler: Handler;
@@ -43,6 +48,7 @@ export class Socket implements Line {
   #partialBytes = 0;
   #partialSince = 0;
   #controlBytes = 0;
+  #chatterBytes = 0;
   #messageEnded = false;
   #state: 'open' | 'draining' | 'closing' | 'closed' = 'open';
   #closeCode: number | undefined;
@@ -58,11 +64,8 @@ export class Socket implements Line {
     this.#talk = parts.handler.converse(this);
     this.#frames = new FrameQueue(this.#talk, parts.maxFramesInFlight, () => this.#regulate());
     ws.on('message', (data: Buffer) => this.#message(data));
-    ws.on('ping', (data) => this.#control(data));
-    ws.on('pong', (data) => {
-      this.#control(data);
-      this.#heartbeat.answered(data.toString());
-    });
+    ws.on('ping', (data) => this.#control(data, false));
+    ws.on('pong', (data) => this.#control(data, this.#heartbeat.answered(data.toString())));
     ws.on('error', (error: NodeJS.ErrnoException) => this.#broken(error));
     ws.on('close', (code) => this.#closed(code));
     // ws listened first, so it has taken all whole frames out of a chunk by the time that we see it.
@@ -88,11 +91,12 @@ export class Socket implements Line {
     this.#ws.terminate();
   }
 
-  /** Called about once a second. */
-  check(now: number): void {
+  /** Called every `stepMs`, which is at most a second. */
+  check(now: number, stepMs: number): void {
     const { pingMs, bodyMs, greetingMs } = this.#parts;
-    const pulse = this.#heartbeat.check(now);
-    if (pulse === 'dead' || this.#sender.stalledMs(now) > 3 * pingMs) this.terminate();
+    this.#chatterBytes = Math.max(0, this.#chatterBytes - CHATTER_BYTES.perCheck);
+    const pulse = this.#heartbeat.pass(stepMs);
+    if (pulse === 'dead' || this.#sender.stalledAfter(stepMs) > 3 * pingMs) this.terminate();
     else if (pulse === 'ping') this.#sender.ping();
     const receiving = this.#partialBytes > 0 ? this.#partialSince : undefined;
     // A first message that is on its way gets the time of any other.
@@ -107,8 +111,12 @@ export class Socket implements Line {
     this.#frames.push(data);
   }
 
-  #control(data: Buffer): void {
-    this.#controlBytes += CONTROL_HEADER_BYTES + data.length;
+  #control(data: Buffer, isAnswer: boolean): void {
+    const bytes = CONTROL_HEADER_BYTES + data.length;
+    this.#controlBytes += bytes;
+    if (isAnswer) this.#sender.peerHasRead();
+    else this.#chatterBytes += bytes;
+    if (this.#chatterBytes > CHATTER_BYTES.most) this.terminate();
   }
 
   #arrived(bytes: number): void {

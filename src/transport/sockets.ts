@@ -27,7 +27,8 @@ export class Sockets {
   constructor(options: SocketsOptions) {
     this.#options = options;
     this.#parts = { ...options, finished: (socket) => this.#count(socket, -1) };
-    this.#timer = setInterval(() => this.#check(), Math.min(CHECK_MS, options.pingMs / 4));
+    const stepMs = Math.min(CHECK_MS, options.pingMs / 4);
+    this.#timer = setInterval(() => this.#check(stepMs), stepMs);
     this.#server = new WebSocketServer({
       noServer: true,
       clientTracking: false,
@@ -35,6 +36,7 @@ export class Sockets {
       closeTimeout: CLOSE_MS,
       handleProtocols: (offered) => (offered.has(RECEIPTS) ? RECEIPTS : false),
     } as ServerOptions);
+    this.#server.on('wsClientError', ({ message }, stream) => this.refuse(stream, new Refusal('malformed', message)));
   }
 
   get size(): number {
@@ -54,10 +56,12 @@ export class Sockets {
     }
   }
 
-  /** Answers an upgrade with a problem. */
+  /** Answers with a problem where Node has no response to write to, and hangs up. */
   refuse(stream: Duplex, refusal: Refusal): void {
     const body = JSON.stringify(refusal);
-    const headers = Object.entries(problemHeaders(refusal, body)).map(([name, value]) => `${name}: ${value}\r\n`);
+    const headers = Object.entries({ ...problemHeaders(refusal, body), Connection: 'close' }).map(
+      ([name, value]) => `${name}: ${value}\r\n`,
+    );
     this.#options.emit({ type: 'message.refused', code: refusal.code });
     stream.on('error', () => stream.destroy()).once('finish', () => stream.destroy());
     stream.end(`HTTP/1.1 ${refusal.status} ${STATUS_CODES[refusal.status]}\r\n${headers.join('')}\r\n${body}`);
@@ -80,8 +84,8 @@ export class Sockets {
     else this.#perAddress.delete(socket.client);
   }
 
-  #check(): void {
+  #check(stepMs: number): void {
     const now = performance.now();
-    for (const socket of this.#open) socket.check(now);
+    for (const socket of this.#open) socket.check(now, stepMs);
   }
 }
