@@ -63,9 +63,22 @@ class Cluster {
     return [...new Set((await this.#map()).map(({ primary }) => this.#at(primary)))];
   }
 
-  async shardOf(slot) {
-    const { primary, replica } = (await this.#map()).find(({ first, last }) => first <= slot && slot <= last);
-    return { primary: this.#at(primary), replica: this.#at(replica) };
+  async ownerOf(slot) {
+    return this.#at((await this.#map()).find(({ first, last }) => first <= slot && slot <= last).primary);
+  }
+
+  async replicaOf(primary) {
+    return this.#at((await this.#map()).find((shard) => shard.primary === primary.port).replica);
+  }
+
+  /** A planned failover. Redis gives one up after five seconds, so it may take several. */
+  promote(replica) {
+    const promoted = async () => (await replica.info('role')) === 'master';
+    return until('a planned failover succeeds', async () => {
+      if (await promoted()) return true;
+      await replica.call('CLUSTER', 'FAILOVER');
+      return until('the replica is promoted', promoted, 6000);
+    });
   }
 
   /** The slots of the keys that match. */

@@ -62,6 +62,15 @@ export async function startSentinel({ sentinelPassword, ...options } = {}) {
     sentinels,
     primary,
     settled,
-    failOver: (sentinel) => until('a failover starts', () => sentinel.call('SENTINEL', 'FAILOVER', NAME)),
+    /** A planned failover, led by this sentinel. One that times out is ordered again. */
+    async failOver(leader) {
+      const old = await settled();
+      await until('a planned failover succeeds', async () => {
+        const [, port] = await leader.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', NAME);
+        if (Number(port) !== old.port) return true;
+        await leader.call('SENTINEL', 'FAILOVER', NAME);
+      });
+      await primary(old);
+    },
   };
 }

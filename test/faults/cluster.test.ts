@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { startCluster } from '../support/cluster.ts';
+import { expectPromisesKept, SLOW, startFleet } from './fleet.ts';
+import { failOverShard, moveSlot } from './strikes.ts';
+
+/** The slot of a live account. */
+async function liveSlot(cluster) {
+  const channels = await Promise.all((await cluster.primaries()).map((one) => one.call('PUBSUB', 'SHARDCHANNELS')));
+  return cluster.servers[0].call(
+    'CLUSTER',
+    'KEYSLOT',
+    channels.flat().find((name) => name.startsWith('pr:{')),
+  );
+}
+
+test('a failover while the replica lags loses nothing, nor does a planned one back', SLOW, async () => {
+  const cluster = await startCluster();
+  const fleet = await startFleet(cluster);
+  const primary = await cluster.ownerOf(await liveSlot(cluster));
+  await failOverShard(fleet.traffic, cluster, primary);
+  await fleet.traffic.flowing();
+  await cluster.promote(primary);
+  await expectPromisesKept(fleet);
+});
+
+test('slots move under load, and one moves away and back before the relay notices', SLOW, async () => {
+  const cluster = await startCluster();
+  const fleet = await startFleet(cluster);
+  const { traffic, nodes } = fleet;
+  for (const slot of await cluster.slotsOf('pr:{*}')) await moveSlot(cluster, slot);
+  await traffic.flowing();
+
+  const slot = await liveSlot(cluster);
+  const primary = await cluster.ownerOf(slot);
+  const other = (await cluster.primaries()).find((server) => server !== primary);
+  for (const { pid } of nodes) process.kill(pid, 'SIGSTOP');
+  await cluster.moveSlot(slot, primary, other);
+  await cluster.settled();
+  await cluster.moveSlot(slot, other, primary);
+  await cluster.settled();
+  for (const { pid } of nodes) process.kill(pid, 'SIGCONT');
+  await expectPromisesKept(fleet);
+  expect((await Promise.all(cluster.servers.map((server) => server.call('INFO', 'errorstats')))).join()).toMatch(
+    /TRYAGAIN/,
+  );
+});

@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import { onTestFinished } from 'vitest';
+import { Account } from '../../src/client/account.ts';
+import { findMediator } from '../../src/client/discovery.ts';
+import { Http } from '../../src/client/http.ts';
+import { expectKind, MEDIATION, PICKUP } from '../../src/client/messages.ts';
+import { until } from '../support/until.ts';
+
+/** An account that has not enrolled yet, and a sender for it, for tests that go one message at a time. */
+export async function newMailbox(url) {
+  const http = new Http(20_000);
+  onTestFinished(() => http.close());
+  const account = new Account(await findMediator(url, http), http);
+  const sendKey = randomUUID();
+  const ask = (kind, body = {}) => account.request(`${PICKUP}/${kind}`, body);
+  const fetchMail = async () => expectKind(await ask('delivery-request'), 'delivery', 'status').attachments ?? [];
+  return {
+    account,
+    sendKey,
+    fetchMail,
+    mediate: () => account.request(`${MEDIATION}/3.0/mediate-request`, {}),
+    count: async () => (await ask('status-request')).body.message_count,
+    /** Resolves with 200, or with the status and the code of a refusal. */
+    async send(payload, { messageId = randomUUID(), to = url } = {}) {
+      const answer = await http.post(new URL('/didcomm', to), JSON.stringify({ sendKey, messageId, payload }));
+      return answer.status === 200 ? 200 : `${answer.status} ${JSON.parse(answer.body).code}`;
+    },
+    /** Acknowledges all that waits, and returns the payloads. */
+    async drain() {
+      const payloads = [];
+      for (let mail = await fetchMail(); mail.length > 0; mail = await fetchMail()) {
+        payloads.push(...mail.map(({ data }) => data.json.payload));
+        expectKind(await ask('messages-received', { message_id_list: mail.map(({ id }) => id) }), 'status');
+      }
+      return payloads;
+    },
+  };
+}
+
+export async function openMailbox(url) {
+  const mailbox = await newMailbox(url);
+  await until('an account is enrolled', () => mailbox.account.enrol());
+  await until('its key is added', () => mailbox.account.updateKeys('add', [mailbox.sendKey]).then(() => true));
+  return mailbox;
+}
+
+/** Sends until the store has the message, as any sender would. */
+export function sendUntilStored(mailbox, payload) {
+  const messageId = randomUUID();
+  return until('a message is stored', async () =>
+    [200, '409 duplicate'].includes(await mailbox.send(payload, { messageId })),
+  );
+}

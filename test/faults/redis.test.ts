@@ -1,0 +1,98 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { startRedis } from '../support/redis.ts';
+import { until } from '../support/until.ts';
+import { expectPromisesKept, SLOW, startFleet, startNode } from './fleet.ts';
+import { openMailbox, sendUntilStored } from './mailbox.ts';
+import { overfill } from './strikes.ts';
+
+const readiness = (fleet) => Promise.all(fleet.nodes.map((node) => node.ready()));
+
+test('Redis is killed and restarted while sockets stay open', SLOW, async () => {
+  const redis = await startRedis();
+  const fleet = await startFleet(redis);
+  await redis.kill();
+  expect(await fleet.traffic.attempted()).toBe(0);
+  expect(await readiness(fleet)).toEqual([503, 503]);
+  expect((await fetch(`${fleet.nodes[0].url}/healthz`)).status).toBe(200);
+  await redis.start();
+  await expectPromisesKept(fleet);
+  expect(await readiness(fleet)).toEqual([200, 200]);
+  expect(fleet.traffic.recipients.flatMap(({ returned }) => returned)).toEqual([]);
+});
+
+test('while Redis is frozen senders get 503, and service resumes by itself', SLOW, async () => {
+  const redis = await startRedis();
+  const fleet = await startFleet(redis);
+  redis.freeze();
+  expect(await fleet.traffic.attempted()).toBe(0);
+  expect(Object.keys(fleet.traffic.history.statuses)).toEqual(['200', '503']);
+  await expect.poll(() => readiness(fleet)).toEqual([503, 503]);
+  redis.thaw();
+  await expectPromisesKept(fleet);
+});
+
+test(
+  'flushed scripts and subscribers that are cut off, loudly or in silence, cost no sender anything',
+  SLOW,
+  async () => {
+    const redis = await startRedis({}, { proxied: true });
+    const fleet = await startFleet(redis);
+    for (let i = 0; i < 3; i++) {
+      await redis.call('SCRIPT', 'FLUSH');
+      await fleet.traffic.flowing();
+    }
+    expect(fleet.traffic.history.repeats).toBe(0);
+    expect(await redis.call('CLIENT', 'KILL', 'TYPE', 'pubsub')).toBe(2);
+    await fleet.traffic.flowing();
+    expect(redis.proxy.blackHole('subscriber')).toBe(2);
+    await expectPromisesKept(fleet);
+    expect(Object.keys(fleet.traffic.history.statuses)).toEqual(['200']);
+  },
+);
+
+test(
+  'over maxmemory senders get 503, while a node starts and recipients enrol again, go live and drain',
+  SLOW,
+  async () => {
+    const redis = await startRedis();
+    const fleet = await startFleet(redis);
+    const { traffic, nodes } = fleet;
+    await overfill(redis, async () => {
+      expect(await traffic.attempted()).toBe(0);
+      expect(Object.keys(traffic.history.statuses)).toEqual(['200', '503']);
+      await nodes[1].stop('SIGTERM');
+      await nodes[1].start();
+      expect(await readiness(fleet)).toEqual([200, 200]);
+      const returning = traffic.recipients[3];
+      await returning.enrol();
+      await returning.goLive();
+      await until('the backlog is pushed', traffic.history.catchingUp([returning]));
+      expect(await traffic.audit()).toEqual([]);
+      expect(await redis.call('KEYS', '*:q:*')).toEqual([]);
+    });
+    traffic.resume();
+    await expectPromisesKept(fleet, { sameSockets: false });
+    expect(traffic.live[0].lostSockets).toEqual([]);
+  },
+);
+
+test.runIf(process.platform === 'linux')('mail that is refused while Redis hangs does not pile up', SLOW, async () => {
+  const redis = await startRedis();
+  const node = await startNode({ RELAY_REDIS_URL: redis.url });
+  const mailbox = await openMailbox(node.url);
+  const peakMiB = () => /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${node.pid}/status`, 'utf8'))[1] / 1024;
+  const before = peakMiB();
+  const payload = 'x'.repeat(256 * 1024);
+  const answers = new Set();
+  redis.freeze();
+  // 500 MiB in all.
+  const senders = Array.from({ length: 20 }, async () => {
+    for (let i = 0; i < 100; i++) answers.add(await mailbox.send(payload));
+  });
+  await Promise.all(senders);
+  expect([...answers]).toEqual(['503 store-unavailable']);
+  expect(peakMiB() - before).toBeLessThan(200);
+  redis.thaw();
+  await sendUntilStored(mailbox, 'after');
+});

@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { onTestFinished } from 'vitest';
+import { findMediator } from '../../src/client/discovery.ts';
+import { Http } from '../../src/client/http.ts';
+import { until } from '../support/until.ts';
+import { History } from './history.ts';
+import { Lane } from './lane.ts';
+import { ANSWER_MS, Recipient } from './recipient.ts';
+
+/** Less than the 30 s after which a session looks for mail by itself, which would hide a dead subscription. */
+const PUSH_MS = 25_000;
+
+/** Mail that streams through the given relay nodes to two live accounts, one that polls and two that are offline. */
+export async function startTraffic(urls, paceMs = 50) {
+  const http = new Http(ANSWER_MS);
+  const traffic = new Traffic(http, await Promise.all(urls.map((url) => findMediator(url, http))), paceMs);
+  onTestFinished(() => traffic.close());
+  await Promise.all(traffic.recipients.map((recipient) => recipient.enrol()));
+  await Promise.all(traffic.live.map((recipient) => recipient.goLive()));
+  traffic.resume();
+  await traffic.flowing();
+  return traffic;
+}
+
+class Traffic {
+  history = new History();
+  #http;
+  #lanes;
+  #polling;
+
+  constructor(http, nodes, paceMs) {
+    const { history } = this;
+    this.#http = http;
+    this.recipients = [0, 1, 2, 3, 4].map((i) => new Recipient(history, http, nodes, i % nodes.length));
+    this.live = this.recipients.slice(0, 2);
+    this.#lanes = this.recipients.flatMap((recipient, i) =>
+      ['forward', 'sendKey'].map(
+        (kind) => new Lane({ name: `${kind}-${i}`, kind, recipient, history, http, nodes, paceMs }),
+      ),
+    );
+  }
+
+  get lostSockets() {
+    return this.live.flatMap((recipient) => recipient.lostSockets);
+  }
+
+  resume() {
+    for (const lane of this.#lanes) lane.start();
+    const polling = { on: true };
+    this.#polling = polling;
+    polling.done = (async () => {
+      while (polling.on) await Promise.allSettled([this.recipients[2].poll(), sleep(200)]);
+    })();
+  }
+
+  async pause() {
+    if (this.#polling) this.#polling.on = false;
+    await Promise.all([this.#polling?.done, ...this.#lanes.map((lane) => lane.stop())]);
+  }
+
+  /** Resolves when new mail has been accepted on every lane and pushed to the live accounts, twice over. */
+  async flowing() {
+    for (let round = 0; round < 2; round++) {
+      const goals = this.#lanes.map(({ accepted }) => accepted + 2);
+      await until('mail is accepted', () => this.#lanes.every(({ accepted }, i) => accepted >= goals[i]));
+      await until('mail is pushed', this.history.catchingUp(this.live), PUSH_MS);
+    }
+  }
+
+  /** Resolves when every lane has begun and ended an attempt, with the number of lanes that had mail accepted in it. */
+  async attempted() {
+    const outcomes = this.#lanes.map(async (lane) => {
+      const { begun } = lane;
+      await until('senders are answered', () => lane.ended > begun);
+      return lane.acceptedAttempt > begun;
+    });
+    return (await Promise.all(outcomes)).filter(Boolean).length;
+  }
+
+  /** Empties every queue. */
+  async drain() {
+    const drain = async (recipient) => {
+      while (!(await recipient.poll()));
+      return true;
+    };
+    await Promise.all(this.recipients.map((recipient) => until('a queue is drained', () => drain(recipient))));
+  }
+
+  /** Stops sending, empties every queue and returns the promises that were broken since the start. */
+  async audit() {
+    await this.pause();
+    await this.drain();
+    return this.history.faults();
+  }
+
+  async close() {
+    for (const recipient of this.recipients) recipient.close();
+    await Promise.all([this.pause(), this.#http.close()]);
+  }
+}

@@ -1,0 +1,49 @@
+import * as strikes from '../faults/strikes.ts';
+import { startCluster } from '../support/cluster.ts';
+import { startRedis } from '../support/redis.ts';
+import { startSentinel } from '../support/replica-sets.ts';
+
+/** For each kind of store: how to start it, its primaries once it is at rest, and the faults that only it has. */
+export const STORES = {
+  single: {
+    start: () => startRedis({}, { proxied: true }),
+    primaries: (redis) => [redis],
+    faults: {},
+  },
+  sentinel: {
+    start: startSentinel,
+    primaries: async (sentinel) => [await sentinel.settled()],
+    faults: {
+      'failover with lagging replicas': async ({ traffic, store, primary }) => {
+        await strikes.killAheadOfReplicas(traffic, primary);
+        await store.primary(primary);
+        await primary.start();
+      },
+      'primary isolated': ({ traffic, store }) => strikes.isolatePrimary(traffic, store),
+      'planned failover': ({ store, pick }) => store.failOver(pick(store.sentinels)),
+      'sentinel killed': ({ traffic, store, pick }) => strikes.killServer(traffic, pick(store.sentinels)),
+    },
+  },
+  cluster: {
+    start: startCluster,
+    primaries: (cluster) => cluster.settled().then(() => cluster.primaries()),
+    faults: {
+      'failover with a lagging replica': ({ traffic, store, primary }) =>
+        strikes.failOverShard(traffic, store, primary),
+      'planned failover': async ({ store, primary }) => store.promote(await store.replicaOf(primary)),
+      'slot moved': async ({ store, pick }) => strikes.moveSlot(store, pick(await store.slotsOf('pr:{*}'))),
+    },
+  },
+};
+
+export const COMMON_FAULTS = {
+  'node killed': ({ traffic, node }) => strikes.killNode(traffic, node),
+  'node restarted': ({ traffic, node }) => strikes.restartNode(traffic, node),
+  'Redis killed': ({ traffic, primary }) => strikes.killServer(traffic, primary),
+  'Redis frozen': ({ traffic, primary }) => strikes.freezeServer(traffic, primary),
+  'Redis full': ({ traffic, primary }) => strikes.overfill(primary, () => traffic.attempted()),
+  'scripts flushed': ({ primary }) => primary.call('SCRIPT', 'FLUSH'),
+  'subscribers cut off': ({ primary }) => primary.call('CLIENT', 'KILL', 'TYPE', 'pubsub'),
+  'subscribers silenced': ({ primary }) => primary.proxy.blackHole('subscriber'),
+  'log rewritten': ({ primary }) => Promise.allSettled([primary.call('BGREWRITEAOF')]),
+};
