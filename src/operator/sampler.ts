@@ -1,8 +1,7 @@
-import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { type Counts, countEvent } from './counts.ts';
 import type { RelayEvent } from './events.ts';
 
-const LAG_PROBE_MS = 50;
+const LAG_PROBE_MS = 100;
 
 export interface Gauges {
   sockets: number;
@@ -25,15 +24,14 @@ export const untilNextSecond = () => 1005 - (Date.now() % 1000);
 
 /** Counts the events of one process. */
 export class Sampler {
-  readonly #delay = monitorEventLoopDelay({ resolution: LAG_PROBE_MS });
+  // Node's monitorEventLoopDelay misses a stall that spans a reset.
+  readonly #probe = setInterval(() => this.#probed(), LAG_PROBE_MS).unref();
+  #probedAt = performance.now();
+  #lagMs = 0;
   #counts: Counts = {};
   #second = thisSecond();
   #sockets = 0;
   #liveSockets = 0;
-
-  constructor() {
-    this.#delay.enable();
-  }
 
   count(event: RelayEvent, kind: string): void {
     countEvent(this.#counts, event, kind);
@@ -49,16 +47,22 @@ export class Sampler {
       counts,
       sockets: this.#sockets,
       liveSockets: this.#liveSockets,
-      lagMs: Math.max(0, Math.round(this.#delay.max / 1e6 - LAG_PROBE_MS)),
+      lagMs: Math.round(this.#lagMs),
       memoryBytes: process.memoryUsage.rss(),
     };
-    this.#delay.reset();
+    this.#lagMs = 0;
     this.#counts = {};
     this.#second = thisSecond();
     return sample;
   }
 
   close(): void {
-    this.#delay.disable();
+    clearInterval(this.#probe);
+  }
+
+  #probed(): void {
+    const now = performance.now();
+    this.#lagMs = Math.max(this.#lagMs, now - this.#probedAt - LAG_PROBE_MS);
+    this.#probedAt = now;
   }
 }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { Figures } from '../operator/figures.ts';
 import type { Sample } from '../operator/sampler.ts';
-import type { Log } from './log.ts';
+import { type Log, relayLines } from './log.ts';
 import { openObservedStore, type Setup } from './observe.ts';
 import { startOffice } from './office.ts';
 import type { Relay } from './relay.ts';
@@ -56,7 +56,8 @@ class Workers {
     this.#assignment = assignment;
     this.#log = log;
     const extension = import.meta.url.slice(import.meta.url.lastIndexOf('.'));
-    cluster.setupPrimary({ exec: fileURLToPath(new URL(`./worker${extension}`, import.meta.url)), args: [] });
+    const exec = fileURLToPath(new URL(`./worker${extension}`, import.meta.url));
+    cluster.setupPrimary({ exec, args: [], stdio: ['ignore', log.writeLines ? 'pipe' : 'inherit', 'inherit', 'ipc'] });
   }
 
   async start(count: number): Promise<Addresses> {
@@ -71,13 +72,14 @@ class Workers {
     const signal = (name: NodeJS.Signals) => [...this.#running].map((worker) => worker.process.kill(name));
     const timer = setTimeout(() => signal('SIGKILL'), STOP_MS);
     signal('SIGTERM');
-    await Promise.allSettled([...this.#running].map((worker) => once(worker.process, 'exit')));
+    await Promise.allSettled([...this.#running].map((worker) => once(worker.process, 'close')));
     clearTimeout(timer);
   }
 
   #fork(): Promise<Addresses> {
     const worker = cluster.fork({ [ASSIGNMENT]: JSON.stringify(this.#assignment) });
     this.#running.add(worker);
+    if (worker.process.stdout) relayLines(worker.process.stdout, this.#log);
     return new Promise((resolve, reject) => {
       worker.on('error', reject);
       worker.on('message', (report: WorkerReport) => {
