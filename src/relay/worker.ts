@@ -5,7 +5,10 @@ import { exitOnBugs, stopRequested } from './signals.ts';
 import { Teardown } from './teardown.ts';
 import { ASSIGNMENT, type Assignment, type WorkerReport } from './workers.ts';
 
-/** The program of one worker process. Node ends it if the primary dies. */
+/** The program of one worker process. */
+
+// The primary has died, and with it the log's reader. An ordinary exit would try to flush the log for ever.
+process.prependListener('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 
 const report = (message: WorkerReport) => new Promise((resolve) => process.send?.(message, resolve));
 const { options, place }: Assignment = JSON.parse(process.env[ASSIGNMENT] ?? '');
