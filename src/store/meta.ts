@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { redisKeys } from './names.ts';
 import type { Client } from './redis/client.ts';
 import { StoreError } from './redis/connection.ts';
@@ -14,8 +15,10 @@ export async function agreeOnSecrets(client: Client, offer: () => string, replic
     redis.hmget(redisKeys.meta, 'format', 'secrets'),
   );
   if (!format) {
-    [format, secrets] = await client
-      .replicated<string[]>(writeMeta, [redisKeys.meta], [FORMAT_VERSION, offer()])
+    const write = () => client.replicated<string[]>(writeMeta, [redisKeys.meta], [FORMAT_VERSION, offer()]);
+    // On a new store the replicas may be only just attaching.
+    [format, secrets] = await write()
+      .catch(() => sleep(1000).then(write))
       .catch((refusal: Error) => {
         const advice = replicas > 0 ? `: attach ${replicas} replica(s), or lower RELAY_MIN_REPLICAS` : '';
         throw new StoreError(`The relay's keys could not be stored${advice} (${refusal.message})`);
