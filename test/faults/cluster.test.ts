@@ -27,6 +27,8 @@ test('slots move under load, and one moves away and back before the relay notice
   const cluster = await startCluster();
   const fleet = await startFleet(cluster);
   const { traffic, nodes } = fleet;
+  // On a busy machine a short timeout would add a failover to the move.
+  for (const server of cluster.servers) await server.call('CONFIG', 'SET', 'cluster-node-timeout', 10_000);
   for (const slot of await cluster.slotsOf('pr:{*}')) await moveSlot(cluster, slot);
   await traffic.flowing();
 

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { chmod, symlink } from 'node:fs/promises';
+import { chmod, copyFile, symlink } from 'node:fs/promises';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { startRedis } from '../support/redis.ts';
+import { connect } from '../../src/store/redis/connection.ts';
+import { freePort, startRedis } from '../support/redis.ts';
 import { spawnCommand, startRelay, temporaryFolder } from '../support/relay.ts';
 import { expectPromisesKept, isRunning, SLOW, startNode, underTraffic, watchPrivateRedis } from './fleet.ts';
 import { openMailbox } from './mailbox.ts';
@@ -103,4 +104,20 @@ test('a folder that all users share is refused and left as it was', async () => 
   await chmod(dataDir, 0o1777);
   await expect(startRelay({ dataDir })).rejects.toThrow(/set RELAY_DATA_DIR to a folder that you own/);
   expect(statSync(dataDir).mode & 0o7777).toBe(0o1777);
+});
+
+test('a snapshot taken while the relay runs restores its keys and mail', async () => {
+  const place = { port: await freePort(), adminPort: 0 };
+  const first = await startRelay(place);
+  const mailbox = await openMailbox(first.url);
+  expect(await mailbox.send('before')).toBe(200);
+  const redis = await connect(join(first.dataDir, 'redis.sock'), {});
+  await redis.save().finally(() => redis.disconnect());
+  expect(await mailbox.send('after')).toBe(200);
+  await first.close();
+
+  const dataDir = temporaryFolder();
+  await copyFile(join(first.dataDir, 'dump.rdb'), join(dataDir, 'appendonly.aof'));
+  expect((await startRelay({ ...place, dataDir })).did).toBe(first.did);
+  expect(await mailbox.drain()).toEqual(['before']);
 });

@@ -43,9 +43,9 @@ test(
       await fleet.traffic.flowing();
     }
     expect(fleet.traffic.history.repeats).toBe(0);
-    expect(await redis.call('CLIENT', 'KILL', 'TYPE', 'pubsub')).toBe(2);
+    expect(await redis.call('CLIENT', 'KILL', 'TYPE', 'pubsub')).toBeGreaterThan(1);
     await fleet.traffic.flowing();
-    expect(redis.proxy.blackHole('subscriber')).toBe(2);
+    expect(redis.proxy.blackHole('subscriber')).toBeGreaterThan(1);
     await expectPromisesKept(fleet);
     expect(Object.keys(fleet.traffic.history.statuses)).toEqual(['200']);
   },

@@ -19,6 +19,13 @@ export const STORES = {
         await store.primary(primary);
         await primary.start();
       },
+      'failover with one replica behind': async ({ traffic, store, primary }) => {
+        primary.proxy.blackHole('replica', 1);
+        await traffic.attempted();
+        await primary.kill();
+        await store.primary(primary);
+        await primary.start();
+      },
       'primary isolated': ({ traffic, store }) => strikes.isolatePrimary(traffic, store),
       'planned failover': ({ store, pick }) => store.failOver(pick(store.sentinels)),
       'sentinel killed': ({ traffic, store, pick }) => strikes.killServer(traffic, pick(store.sentinels)),

@@ -28,9 +28,9 @@ export class RedisProxy {
     for (const kind of kinds) this.#held.add(kind);
   }
 
-  /** Makes the present connections of a kind dead without closing them. New ones work. */
-  blackHole(kind) {
-    const pipes = [...this.#pipes].filter((pipe) => pipe.kind === kind);
+  /** Makes the present connections of a kind, or some of them, dead without closing them. New ones work. */
+  blackHole(kind, most = undefined) {
+    const pipes = [...this.#pipes].filter((pipe) => pipe.kind === kind).slice(0, most);
     for (const pipe of pipes) pipe.dead = true;
     return pipes.length;
   }

@@ -12,12 +12,14 @@ import { until } from './until.ts';
 
 export const PROGRAM = process.env.TEST_REDIS_SERVER ?? 'redis-server';
 const DURABLE = { appendonly: 'yes', appendfsync: 'always', save: '""', 'repl-diskless-sync-delay': 0 };
+/** Test files that run side by side take their ports from different ranges. */
+const FIRST_PORT = 10_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 4) * 5500;
 const given = new Set();
 
 /** A port below the range that the system gives to outgoing connections, so it stays free while its server is down. */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 32_000);
+    const port = FIRST_PORT + randomInt(5500);
     if (given.has(port)) continue;
     given.add(port);
     const server = createServer();
