@@ -102,7 +102,7 @@ export interface Agent {
   accept(invitation: string, options?: { label?: string }): Promise<Connection>;
   /** The open connections, oldest first. */
   connections(): Connection[];
-  /** Sends an authcrypted DIDComm message, and resolves with its id once the recipient's mediator has it. */
+  /** Sends an encrypted, authenticated DIDComm message, and resolves with its id once the recipient's mediator has it. */
   sendMessage(to: string, message: OutgoingMessage): Promise<string>;
   /** Asks the relay how much mail it holds for this agent. */
   status(): Promise<{ waiting: number }>;
@@ -110,11 +110,11 @@ export interface Agent {
   pause(): void;
   /** Fetches mail again. If it was not paused, it tests the socket or retries at once. */
   resume(): void;
-  /** Mail with no handler, or whose handler kept throwing. */
+  /** Mail with no handler, or whose handler kept throwing or ending the process. */
   parked(): Promise<HeldMessage[]>;
   /** Offers each parked message to its handler once more. */
   retry(): Promise<void>;
-  /** Mail that could not be decrypted. */
+  /** Mail that could not be decrypted, and plain DIDComm with no `onMessage` that there was no room to park. */
   setAside(): Promise<HeldMessage[]>;
   unsent(): Promise<HeldMessage[]>;
   /** Deletes a parked, set-aside or unsent message. */

@@ -16,6 +16,7 @@ import type { Settings } from './options.ts';
 import { Acknowledger } from './relay/acknowledger.ts';
 import { Enrolment } from './relay/enrolment.ts';
 import { Link } from './relay/link.ts';
+import { LongForms } from './storage/long-forms.ts';
 import { Queue } from './storage/queue.ts';
 import type { Store } from './storage/store.ts';
 import { Bell, Latch } from './timing.ts';
@@ -25,8 +26,9 @@ export type Parts = Awaited<ReturnType<typeof assemble>>;
 /** Mail comes in by link, intake, sorter, inbox and dispatcher, and goes out by outbox and courier. */
 export async function assemble(settings: Settings, store: Store, agent: () => Agent) {
   const stop = new Latch();
-  const resolver = new Resolver({ fetchWeb: fetchDidDocument });
   const reporter = new Reporter(settings.onError);
+  const longForms = new LongForms(store, stop, reporter);
+  const resolver = new Resolver({ fetchWeb: fetchDidDocument, recallLongForm: (did) => longForms.recall(did) });
   const { identity, mediator } = await openAccount(settings, store, resolver, stop);
   const enrolment = new Enrolment(store, mediator, settings.enrolmentToken, stop);
   const directory = await Directory.load(store, enrolment);
@@ -44,10 +46,10 @@ export async function assemble(settings: Settings, store: Store, agent: () => Ag
     waiting: await Queue.load<Mail>(store, 'inbox'),
     parked: await Queue.load<Parked>(store, 'parked'),
     setAside: new SetAside(await Queue.load<Unreadable>(store, 'aside'), reporter),
-    dispatcher: new Dispatcher({ ...shared, connections, agent }),
+    dispatcher: new Dispatcher({ ...shared, connections, longForms, agent }),
   });
   const acknowledger = new Acknowledger(mediator, stop, (batch) => reporter.notify(settings.onAcknowledged, batch));
   const intake = new Intake({ ...shared, inbox, acknowledger, sorter: new Sorter({ ...shared, inbox, outbox }) });
   const link = new Link({ ...shared, intake, inbox, acknowledger });
-  return { ...shared, resolver, outbox, connections, inbox, acknowledger, intake, link };
+  return { ...shared, resolver, longForms, outbox, connections, inbox, acknowledger, intake, link };
 }

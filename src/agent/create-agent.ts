@@ -1,7 +1,8 @@
-import { didOf } from '../didcomm/index.ts';
+import { canonicalDid, isDid } from '../didcomm/index.ts';
 import type { Agent, AgentOptions, OutgoingMessage } from './api.ts';
 import { assemble, type Parts } from './assemble.ts';
 import { digest } from './ids.ts';
+import { Turns } from './lanes.ts';
 import { addressMessage, readOutgoing } from './mail/forward.ts';
 import { readOptions } from './options.ts';
 import { PICKUP, waitingIn } from './relay/mediator.ts';
@@ -59,19 +60,18 @@ function present(parts: Parts): Agent {
 }
 
 /** Messages to one DID enter the outbox in the order of the calls, however long each takes to address. */
-function messenger({ identity, resolver, store, outbox }: Parts): Agent['sendMessage'] {
-  const last = new Map<string, Promise<unknown>>();
+function messenger({ identity, resolver, longForms, store, outbox }: Parts): Agent['sendMessage'] {
+  const turns = new Turns();
   const enqueue = async (to: string, lane: string, message: OutgoingMessage) => {
     const letter = await addressMessage(to, message, identity, resolver);
+    await longForms.keep(to);
     return store.transact((transaction) => outbox.add(transaction, lane, letter));
   };
   return async (recipient, outgoing) => {
     const to = String(recipient).trim();
-    const lane = digest(didOf(to));
+    const lane = digest(isDid(to) ? canonicalDid(to) : to);
     const message = readOutgoing(outgoing);
-    const queued = Promise.allSettled([last.get(lane)]).then(() => enqueue(to, lane, message));
-    last.set(lane, queued);
-    const { sent } = await queued.finally(() => last.get(lane) === queued && last.delete(lane));
+    const { sent } = await turns.take(lane, () => enqueue(to, lane, message));
     await sent;
     return message.id;
   };

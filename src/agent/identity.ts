@@ -1,3 +1,5 @@
+import { ed25519 } from '@noble/curves/ed25519.js';
+import { toBase64url, toUtf8 } from '../didcomm/encoding.ts';
 import {
   createPeer2,
   didOf,
@@ -37,22 +39,36 @@ export function newIdentity(mediator: string): IdentityRecord {
 export class Identity {
   readonly did: string;
   readonly #secret: NamedSecret;
+  readonly #signing: NamedSecret;
   readonly #resolver: Resolver;
 
   constructor(record: IdentityRecord, resolver: Resolver) {
     this.did = record.did;
     this.#secret = { kid: `${record.did}#key-1`, key: importSecretJwk(record.agreement) };
+    this.#signing = { kid: `${record.did}#key-2`, key: importSecretJwk(record.signing) };
     this.#resolver = resolver;
   }
 
-  /** Authcrypts the message, with this agent as its `from`. */
+  /**
+   * Encrypts the message, with this agent as its proven `from`. Authcrypt needs both sides on one curve, so for keys
+   * on another the message is signed and then anoncrypted.
+   */
   seal(message: Partial<Message>, to: NamedKey[]): string {
     const headers = { typ: 'application/didcomm-plain+json', created_time: Math.floor(Date.now() / 1000) };
-    return pack(JSON.stringify({ ...headers, ...message, from: this.did }), { to, from: this.#secret });
+    const plaintext = JSON.stringify({ ...headers, ...message, from: this.did });
+    if (to[0]?.key.curve === this.#secret.key.curve) return pack(plaintext, { to, from: this.#secret });
+    return pack(sign(plaintext, this.#signing), { to });
   }
 
   open(envelope: unknown): Promise<Opened> {
     const findSecret = (kid: string) => (didOf(kid) === this.did ? this.#secret.key : undefined);
     return unpack(envelope, { findSecret, resolver: this.#resolver });
   }
+}
+
+function sign(plaintext: string, { kid, key }: NamedSecret): string {
+  const header = toBase64url(JSON.stringify({ typ: 'application/didcomm-signed+json', alg: 'EdDSA' }));
+  const payload = toBase64url(plaintext);
+  const signature = toBase64url(ed25519.sign(toUtf8(`${header}.${payload}`), key.bytes));
+  return JSON.stringify({ payload, signatures: [{ protected: header, signature, header: { kid } }] });
 }

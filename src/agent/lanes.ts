@@ -22,3 +22,14 @@ export class Lanes {
     this.#busy.delete(lane);
   }
 }
+
+/** Runs the steps of one lane one at a time, in the order of the calls. */
+export class Turns {
+  readonly #last = new Map<string, Promise<unknown>>();
+
+  take<T>(lane: string, step: () => Promise<T>): Promise<T> {
+    const turn = Promise.allSettled([this.#last.get(lane)]).then(step);
+    this.#last.set(lane, turn);
+    return turn.finally(() => this.#last.get(lane) === turn && this.#last.delete(lane));
+  }
+}

@@ -1,13 +1,14 @@
 import { expect, test } from 'vitest';
 import { OPERATIONS } from '../../src/agent/index.ts';
 import { startRelay } from '../support/relay.ts';
-import { connect, fieldsOf, post, say, startAgent } from './support/agents.ts';
+import { connect, fieldsOf, post, say, shareRelay, startAgent } from './support/agents.ts';
 import { startGateway } from './support/proxies.ts';
 
+const relay = shareRelay();
+
 async function twoAgents(aliceOptions = {}) {
-  const relay = await startRelay();
   const [alice, bob] = await Promise.all([startAgent(relay, aliceOptions), startAgent(relay)]);
-  return { relay, alice, bob };
+  return { alice, bob };
 }
 
 test('each type goes to its own handler, with the context, connection, operation and content', async () => {
@@ -51,7 +52,7 @@ test('agents on different relays connect, and stay connected across restarts', a
 });
 
 test('a second acceptor is told at once that the invitation is used, even with the inviter offline', async () => {
-  const { relay, alice, bob } = await twoAgents();
+  const { alice, bob } = await twoAgents();
   const carol = await startAgent(relay);
   const invitation = await alice.agent.invite();
   await alice.agent.close();
@@ -66,7 +67,7 @@ test('a second acceptor is told at once that the invitation is used, even with t
 });
 
 test('a second acceptor whom the relay lets through is turned away by the inviter', async () => {
-  const { relay, alice, bob } = await twoAgents();
+  const { alice, bob } = await twoAgents();
   const gateway = await startGateway(relay);
   const carol = await startAgent(gateway);
   const invitation = await alice.agent.invite();
@@ -79,7 +80,7 @@ test('a second acceptor whom the relay lets through is turned away by the invite
 });
 
 test('an acceptor whose handshake was stored but not confirmed is still the first', async () => {
-  const { relay, alice } = await twoAgents();
+  const { alice } = await twoAgents();
   const gateway = await startGateway(relay);
   const carol = await startAgent(gateway);
   gateway.onEnvelope = (envelope) =>
@@ -120,7 +121,7 @@ test('an invitation that is damaged, revoked or your own is refused', async () =
 test('closing a connection ends it on both sides and at the relay, after the mail sent before', async () => {
   const calls = [];
   const record = (_context, _connection, operation) => calls.push(operation);
-  const { relay, alice, bob } = await twoAgents({ handlers: { content: record, connection: record } });
+  const { alice, bob } = await twoAgents({ handlers: { content: record, connection: record } });
   const invitation = await alice.agent.invite();
   const toAlice = await bob.agent.accept(invitation);
   await Promise.all([say(toAlice, 'goodbye'), toAlice.close()]);

@@ -2,15 +2,16 @@ import { ed25519 } from '@noble/curves/ed25519.js';
 import { expect, test } from 'vitest';
 import { createPeer2, generateKey, pack, Resolver } from '../../src/didcomm/index.ts';
 import { startRelay } from '../support/relay.ts';
-import { numbers, startAgent } from './support/agents.ts';
+import { numbers, shareRelay, startAgent } from './support/agents.ts';
 import { startWallet } from './support/wallet.ts';
+
+const relay = shareRelay();
 
 const type = 'https://didcomm.org/basicmessage/2.0/message';
 
 async function prepare() {
-  const relay = await startRelay();
   const [alice, wallet] = await Promise.all([startAgent(relay), startWallet(relay)]);
-  return { relay, alice, wallet };
+  return { alice, wallet };
 }
 
 test('a didcomm-node wallet and the agent exchange messages in both directions, each on its own relay', async () => {
@@ -26,7 +27,6 @@ test('a didcomm-node wallet and the agent exchange messages in both directions, 
 });
 
 test('a wallet that names its mediator by URL and routing key is reached too', async () => {
-  const relay = await startRelay();
   const [alice, wallet] = await Promise.all([startAgent(relay), startWallet(relay, { byRoutingKey: true })]);
   await alice.agent.sendMessage(wallet.did, { type, body: { content: 'routed' } });
   expect(await wallet.collect()).toMatchObject([{ message: { body: { content: 'routed' } } }]);
@@ -91,7 +91,6 @@ test('mail that is altered, no envelope or deeply nested is set aside, and later
 });
 
 test('agents exchange messages in order, which are kept until there is an onMessage', async () => {
-  const relay = await startRelay();
   const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay, { onMessage: undefined })]);
   await Promise.all(numbers(10).map((index) => alice.agent.sendMessage(bob.agent.did, { type, body: { index } })));
   await expect.poll(bob.codes).toEqual(numbers(10).map(() => 'no-handler'));

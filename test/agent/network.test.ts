@@ -5,21 +5,22 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { backoff } from '../../src/agent/timing.ts';
 import { createRelay } from '../../src/index.ts';
-import { startRelay, temporaryFolder } from '../support/relay.ts';
-import { connect, numbers, say, startAgent } from './support/agents.ts';
+import { temporaryFolder } from '../support/relay.ts';
+import { connect, numbers, say, shareRelay, startAgent } from './support/agents.ts';
 import { startGateway, startNetwork } from './support/proxies.ts';
+
+const relay = shareRelay();
 
 /** Alice reaches the relay directly, Bob through a network that the test controls. */
 async function prepare(bobOptions = {}) {
-  const relay = await startRelay();
   const network = await startNetwork(relay);
   const [alice, bob] = await Promise.all([startAgent(relay), startAgent(network, bobOptions)]);
   const [toBob] = await connect(alice, bob);
-  return { relay, network, alice, bob, toBob };
+  return { network, alice, bob, toBob };
 }
 
 test('1,000 messages cross connections cut at random points, and each is handled once, in order', async () => {
-  const network = await startNetwork(await startRelay());
+  const network = await startNetwork(relay);
   const [alice, bob] = await Promise.all([startAgent(network), startAgent(network)]);
   const [toBob] = await connect(alice, bob);
   const budgets = fc.sample(fc.noBias(fc.integer({ min: 1, max: 150_000 })), { seed: 20261231, numRuns: 5000 });
@@ -67,7 +68,6 @@ test('the transport "poll" opens no socket, and takes mail in batches of the cho
 });
 
 test('mail stays in order when the answers to many polls in a row are lost', async () => {
-  const relay = await startRelay();
   const gateway = await startGateway(relay);
   const [alice, bob] = await Promise.all([startAgent(relay), startAgent(gateway, { transport: 'poll' })]);
   const [toBob] = await connect(alice, bob);
@@ -133,18 +133,18 @@ test('an enrolled agent starts with no network, and connects when there is one',
 
 test('DIDs and connections keep working when the relay moves to another URL', async () => {
   const options = { port: 0, dataDir: temporaryFolder(), logLevel: 'silent' };
-  let relay = await createRelay(options);
-  onTestFinished(() => relay.close());
-  const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
+  let moving = await createRelay(options);
+  onTestFinished(() => moving.close());
+  const [alice, bob] = await Promise.all([startAgent(moving), startAgent(moving)]);
   await connect(alice, bob);
-  const [oldRelayDid, bobsDid] = [relay.did, bob.agent.did];
+  const [oldRelayDid, bobsDid] = [moving.did, bob.agent.did];
   await Promise.all([alice.agent.close(), bob.agent.close()]);
-  await relay.close();
+  await moving.close();
 
-  const network = await startNetwork(relay);
-  relay = await createRelay({ ...options, publicUrl: network.url });
-  network.target = relay.url;
-  expect(relay.did).not.toBe(oldRelayDid);
+  const network = await startNetwork(moving);
+  moving = await createRelay({ ...options, publicUrl: network.url });
+  network.target = moving.url;
+  expect(moving.did).not.toBe(oldRelayDid);
   await Promise.all([alice.start({ relay: network.url }), bob.start({ relay: network.url })]);
   await say(alice.agent.connections()[0], 'moved');
   await alice.agent.sendMessage(bobsDid, { type: 'https://example.org/note/1.0/note' });
@@ -164,7 +164,6 @@ describe('retries are spread', () => {
   });
 
   test('over seconds, when a deploy closes every socket at once', async () => {
-    const relay = await startRelay();
     const agents = await Promise.all(numbers(20).map(() => startAgent(relay)));
     const server = createServer();
     const sockets = new WebSocketServer({ server });

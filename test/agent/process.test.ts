@@ -4,12 +4,13 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { startRelay, temporaryFolder } from '../support/relay.ts';
-import { connect, say, startAgent } from './support/agents.ts';
+import { temporaryFolder } from '../support/relay.ts';
+import { connect, numbers, say, shareRelay, startAgent } from './support/agents.ts';
+
+const relay = shareRelay();
 
 /** Alice runs in the test. Bob is connected to her, then closed, to be run as a process. */
 async function prepare() {
-  const relay = await startRelay();
   const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
   const [toBob] = await connect(alice, bob);
   await bob.agent.close();
@@ -31,9 +32,9 @@ async function prepare() {
     child.on('message', ({ error }) => error && run.errors.push(error));
     const next = (field) => new Promise((resolve) => child.on('message', (m) => field in m && resolve(m[field])));
     const waiting = () => child.send('status') && next('waiting');
-    return Object.assign(run, { waiting, waitingAtStart: await next('waitingAtStart') });
+    return Object.assign(run, { waiting, waitingAtStart: await Promise.race([next('waitingAtStart'), run.ended]) });
   }
-  return { toBob, handled, runBob };
+  return { bob, toBob, handled, runBob };
 }
 
 test.each([
@@ -53,6 +54,24 @@ test.each([
   await expect.poll(restarted.waiting).toBe(0);
   await say(toBob, 'last');
   await expect.poll(handled).toEqual([...inTheEnd, 'last']);
+});
+
+test('a message that ends the process at every start is parked, and later mail is handled', async () => {
+  const { bob, toBob, handled, runBob } = await prepare();
+  await say(toBob, 'deadly', 'later');
+  for (const _ of numbers(4))
+    expect(await (await runBob({ dieAt: 'handling deadly' })).ended).toEqual([null, 'SIGKILL']);
+
+  const survivor = await runBob({ dieAt: 'handling deadly' });
+  await expect.poll(handled).toEqual(['deadly', 'deadly', 'deadly', 'deadly', 'later']);
+  await expect.poll(() => survivor.errors).toEqual(['handler-died']);
+  survivor.child.send('close');
+  await survivor.ended;
+
+  await bob.start();
+  await expect.poll(() => [bob.codes(), bob.received]).toEqual([['handler-died'], []]);
+  await bob.agent.retry();
+  expect([bob.received, await bob.agent.parked()]).toEqual([['deadly'], []]);
 });
 
 test('closing the agent lets its process exit', async () => {

@@ -1,25 +1,16 @@
 import { Level } from 'level';
 import { expect, onTestFinished, test } from 'vitest';
-import { startRelay, temporaryFolder } from '../support/relay.ts';
-import { connect, fieldsOf, numbers, post, say, startAgent } from './support/agents.ts';
+import { temporaryFolder } from '../support/relay.ts';
+import { connect, contentHandler, gate, numbers, post, say, shareRelay, startAgent } from './support/agents.ts';
 import { startGateway } from './support/proxies.ts';
 
+const relay = shareRelay();
+
 async function prepare(bobOptions = {}) {
-  const relay = await startRelay();
   const gateway = await startGateway(relay);
   const [alice, bob] = await Promise.all([startAgent(gateway), startAgent(relay, bobOptions)]);
   const [toBob] = await connect(alice, bob);
-  return { relay, gateway, alice, bob, toBob };
-}
-
-const contentHandler = (handle) => ({
-  handlers: { content: (_context, _connection, _operation, [item]) => handle(item) },
-});
-
-function gate() {
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
-  return { open, opened };
+  return { gateway, alice, bob, toBob };
 }
 
 test('a message with no handler is reported and kept, and a later run handles it', async () => {
@@ -67,7 +58,7 @@ test('a slow handler holds up only its own connection', async () => {
 });
 
 test('tampered mail is reported and set aside, and does not shut out the real message', async () => {
-  const { relay, gateway, bob, toBob } = await prepare();
+  const { gateway, bob, toBob } = await prepare();
   gateway.onEnvelope = async (envelope) => {
     const flipped = (envelope.payload[0] === 'A' ? 'B' : 'A') + envelope.payload.slice(1);
     await post(relay, { ...envelope, messageId: 'renamed' });
@@ -80,17 +71,6 @@ test('tampered mail is reported and set aside, and does not shut out the real me
   expect((await bob.agent.setAside()).map(({ message }) => message.messageId)).toEqual(['renamed', 'flipped', 'junk']);
   expect(JSON.stringify(gateway.envelopes)).not.toContain('"real"');
   await expect.poll(bob.waiting).toBe(0);
-});
-
-test('mail that is set aside is bounded, and the oldest gives way', async () => {
-  const { relay, bob } = await prepare();
-  const { sendKey } = fieldsOf(await bob.agent.invite());
-  const junk = (index) => post(relay, { sendKey, messageId: String(index), payload: 'x'.repeat(7_000_000) });
-  for (const index of numbers(6)) {
-    await junk(index);
-    await expect.poll(() => bob.errors.length).toBe(index + 1);
-  }
-  expect((await bob.agent.setAside()).map(({ message }) => message.messageId)).toEqual(['2', '3', '4', '5']);
 });
 
 test.each(['socket', 'poll'])(

@@ -1,15 +1,15 @@
 import { expect, test } from 'vitest';
-import { startRelay } from '../support/relay.ts';
-import { connect, post, say, startAgent } from './support/agents.ts';
+import { connect, post, say, shareRelay, startAgent } from './support/agents.ts';
 import { startGateway } from './support/proxies.ts';
 
-async function prepare(aliceOptions = {}, relayOptions = {}) {
-  const relay = await startRelay(relayOptions);
+const relay = shareRelay();
+
+async function prepare(aliceOptions = {}) {
   const gateway = await startGateway(relay);
   const [alice, bob] = await Promise.all([startAgent(gateway, aliceOptions), startAgent(relay)]);
   const [toBob] = await connect(alice, bob);
   gateway.envelopes.length = 0;
-  return { relay, gateway, alice, bob, toBob };
+  return { gateway, alice, bob, toBob };
 }
 
 test('unsent mail survives a restart, and goes out in order under the same messageId', async () => {
@@ -18,7 +18,8 @@ test('unsent mail survives a restart, and goes out in order under the same messa
   const outcome = say(toBob, 1, 2, 3).catch((error) => error.code);
   await expect.poll(async () => (await alice.agent.unsent())[0]?.reason).toContain('503');
   await alice.agent.close();
-  expect(await outcome).toBe('agent-closed');
+  expect(await outcome).toBe('still-queued');
+  await expect(say(toBob, 4)).rejects.toMatchObject({ code: 'agent-closed' });
 
   gateway.onEnvelope = () => undefined;
   await alice.start();
@@ -28,7 +29,7 @@ test('unsent mail survives a restart, and goes out in order under the same messa
 });
 
 test('a send whose answer was lost ends with the 409 of its retry, and arrives once', async () => {
-  const { relay, gateway, bob, toBob } = await prepare();
+  const { gateway, bob, toBob } = await prepare();
   gateway.onEnvelope = (envelope) =>
     gateway.envelopes.length === 1 && post(relay, envelope).then(() => ({ status: 502 }));
   await say(toBob, 'once', 'next');
@@ -60,7 +61,6 @@ test.each([
 });
 
 test('a message over the size limit of the relay is refused as too large', async () => {
-  const relay = await startRelay();
   const [alice, bob] = await Promise.all([startAgent(relay), startAgent(relay)]);
   const [toBob] = await connect(alice, bob);
   await expect(say(toBob, 'x'.repeat(11_000_000))).rejects.toMatchObject({ code: 'too-large' });
@@ -69,7 +69,7 @@ test('a message over the size limit of the relay is refused as too large', async
 });
 
 test('a redirect is not taken for success', async () => {
-  const { relay, gateway, bob, toBob } = await prepare();
+  const { gateway, bob, toBob } = await prepare();
   gateway.onEnvelope = () =>
     gateway.envelopes.length === 1 && { status: 302, headers: { location: `${relay.url}/healthz` } };
   await say(toBob, 'stored');

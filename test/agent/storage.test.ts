@@ -2,6 +2,9 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
 import { expect, onTestFinished, test } from 'vitest';
+import { AgentError, Reporter } from '../../src/agent/errors.ts';
+import { SetAside } from '../../src/agent/mail/set-aside.ts';
+import { Queue } from '../../src/agent/storage/queue.ts';
 import { SeenWindow, WINDOW_SIZE } from '../../src/agent/storage/seen.ts';
 import { Store } from '../../src/agent/storage/store.ts';
 import { temporaryFolder } from '../support/relay.ts';
@@ -42,4 +45,34 @@ test('a folder serves one agent at a time, and only its owner can read it', asyn
   await open(folder);
   await expect(Store.open(folder)).rejects.toMatchObject({ code: 'storage-locked' });
   expect((await stat(folder)).mode & 0o777).toBe(0o700);
+});
+
+test('a database of the app serves one agent at a time too', async () => {
+  const database = new Level(temporaryFolder());
+  onTestFinished(() => database.close());
+  const first = await Store.open(database);
+  await expect(Store.open(database)).rejects.toMatchObject({ code: 'storage-locked' });
+  await first.close();
+  expect(await (await open(database)).get('format')).toBe(1);
+});
+
+test('a database whose get throws for a missing key, as before abstract-level 2, works', async () => {
+  const database = new Level(temporaryFolder());
+  onTestFinished(() => database.close());
+  const get = database.get.bind(database);
+  const notFound = Object.assign(new Error('Entry not found'), { code: 'LEVEL_NOT_FOUND' });
+  database.get = async (key, options) => (await get(key, options)) ?? Promise.reject(notFound);
+  expect(await (await open(database)).get('absent')).toBeUndefined();
+});
+
+test.each([
+  { limit: 'bytes', count: 6, length: 7_000_000, kept: 4 },
+  { limit: 'count', count: 1002, length: 1, kept: 1000 },
+])('mail that is set aside is bounded in $limit, and the oldest gives way', async ({ count, length, kept }) => {
+  const store = await open(temporaryFolder());
+  const setAside = new SetAside(await Queue.load(store, 'aside'), new Reporter(() => {}));
+  const error = new AgentError('undecryptable', 'junk');
+  const add = (index) => store.transact((transaction) => setAside.add(transaction, [index, 'x'.repeat(length)], error));
+  await Promise.all(numbers(count).map(add));
+  expect((await setAside.list(store)).map(({ message }) => message[0])).toEqual(numbers(count).slice(-kept));
 });

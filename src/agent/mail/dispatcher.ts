@@ -1,4 +1,6 @@
-import { DidcommError, didOf, type Opened } from '../../didcomm/index.ts';
+import { canonicalDid, DidcommError, didOf, type Opened } from '../../didcomm/index.ts';
+import type { JsonObject } from '../../didcomm/json.ts';
+import { readJwe } from '../../didcomm/jwe.ts';
 import type { Agent, Handler, ReceivedMessage } from '../api.ts';
 import type { ConnectionName, Connections } from '../connections/connections.ts';
 import type { MessageType, Payload } from '../connections/payload.ts';
@@ -7,6 +9,7 @@ import type { Identity } from '../identity.ts';
 import { digest } from '../ids.ts';
 import type { Settings } from '../options.ts';
 import { insist } from '../storage/insist.ts';
+import type { LongForms } from '../storage/long-forms.ts';
 import { SeenWindow } from '../storage/seen.ts';
 import type { Store } from '../storage/store.ts';
 import type { Transaction } from '../storage/transaction.ts';
@@ -16,7 +19,14 @@ import { type Latch, sleep } from '../timing.ts';
 export type Mail =
   | { kind: 'payload'; connection: ConnectionName; messageId: string; payload: Payload }
   | { kind: 'established'; connection: ConnectionName }
-  | { kind: 'didcomm'; envelope: unknown };
+  | { kind: 'didcomm'; envelope: JsonObject };
+
+/** Mail keeps its order within a connection, or within the sender that its envelope claims. Throws if that is no JWE. */
+export function laneOf(mail: Mail): string {
+  if (mail.kind !== 'didcomm') return mail.connection.id;
+  const { senderKid } = readJwe(mail.envelope);
+  return digest(senderKid ? canonicalDid(senderKid) : '');
+}
 
 export interface Outcome {
   mail: Mail;
@@ -35,6 +45,7 @@ export interface DispatcherParts {
   reporter: Reporter;
   identity: Identity;
   connections: Connections;
+  longForms: LongForms;
   agent(): Agent;
 }
 
@@ -90,13 +101,14 @@ export class Dispatcher {
   }
 
   async #prepareMessage(envelope: unknown): Promise<Call> {
-    const { identity, settings } = this.#parts;
+    const { identity, longForms, settings } = this.#parts;
     const opened = await identity.open(envelope).catch((cause) => {
       if (!(cause instanceof DidcommError) || cause.code !== 'unresolvable') throw undecryptable(cause);
       throw new AgentError('unresolvable', `The sender of a message cannot be checked: ${cause.message}`, cause);
     });
-    if (!settings.onMessage) throw noHandler('onMessage');
     const message = received(opened, identity.did);
+    if (message.from) await longForms.keep(message.from);
+    if (!settings.onMessage) throw noHandler('onMessage');
     const fingerprint = digest(`${message.sender} ${opened.plaintext}`);
     return { run: () => settings.onMessage?.(structuredClone(message)), fingerprint };
   }

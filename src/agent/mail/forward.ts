@@ -25,11 +25,10 @@ export function readOutgoing(message: OutgoingMessage): OutgoingMessage & { id: 
   }
 }
 
-/** Authcrypts a message, and wraps it in a forward for each mediator that the recipient's DID names. */
+/** Encrypts a message, and wraps it in a forward for each mediator that the recipient's DID names. */
 export async function addressMessage(to: string, message: OutgoingMessage, identity: Identity, resolver: Resolver) {
   try {
-    const keys = (await keysOf(to, resolver)).filter(({ key }) => key.curve === 'X25519');
-    if (keys.length === 0) throw new Error('it has no X25519 key');
+    const keys = onOneCurve(await keysOf(to, resolver));
     const { url, mediators } = await routeTo(didOf(to), resolver, MAX_MEDIATORS);
     const letter: Letter = { to: { url }, body: identity.seal({ ...message, to: [didOf(to)] }, keys) };
     let next = didOf(to);
@@ -57,6 +56,13 @@ async function keysOf(didOrKid: string, resolver: Resolver): Promise<NamedKey[]>
   const { keyAgreement } = await resolver.resolve(didOrKid);
   const named = didOrKid.includes('#') && findKey(keyAgreement, didOrKid);
   return named ? [named] : keyAgreement;
+}
+
+/** An envelope takes keys of one curve: X25519 if there are any, since that is the agent's own. */
+function onOneCurve(keys: NamedKey[]): NamedKey[] {
+  const chosen = keys.find(({ key }) => key.curve === 'X25519') ?? keys[0];
+  if (!chosen) throw new Error('it has no key for encryption');
+  return keys.filter(({ key }) => key.curve === chosen.key.curve);
 }
 
 /** An endpoint is an HTTP URL, or the DID of a mediator that has one. */

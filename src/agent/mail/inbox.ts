@@ -1,21 +1,23 @@
 import type { HeldMessage } from '../api.ts';
 import { AgentError, type Reporter } from '../errors.ts';
-import { Lanes } from '../lanes.ts';
+import { Lanes, Turns } from '../lanes.ts';
 import type { Settings } from '../options.ts';
 import { insist } from '../storage/insist.ts';
-import { type Queue, reaches, type Size, type Ticket } from '../storage/queue.ts';
+import type { Queue, Ticket } from '../storage/queue.ts';
 import type { Store } from '../storage/store.ts';
 import type { Transaction } from '../storage/transaction.ts';
 import { Bell, Latch } from '../timing.ts';
-import { type Dispatcher, handledMessages, type Mail, type Outcome } from './dispatcher.ts';
+import { DeathWatch } from './death-watch.ts';
+import { type Dispatcher, handledMessages, laneOf, type Mail, type Outcome } from './dispatcher.ts';
 import type { SetAside } from './set-aside.ts';
+import { Shares, UNHANDLED } from './shares.ts';
 
 /** The waits before the second and third call of a handler that throws. */
 const RETRY_DELAYS_MS = [100, 400];
-/** The lane of mail that is on its way to being parked. */
-const UNHANDLED = 'unhandled';
 
 export type Parked = Mail & { reason: string };
+
+type Dispatch = (ticket: Ticket, mail: Mail) => Promise<Outcome | undefined>;
 
 export interface InboxParts {
   settings: Settings;
@@ -34,52 +36,55 @@ export interface InboxParts {
 export class Inbox {
   readonly shrunk = new Bell();
   readonly setAside: SetAside;
+  readonly shares: Shares;
+  /** Whether mail has been left at the relay since the app last made room. */
+  leavesMail = false;
   readonly #parts: InboxParts;
+  readonly #deathWatch: DeathWatch;
+  readonly #turns = new Turns();
   readonly #lanes: Lanes;
   readonly #stop = new Latch();
   /** Stored, but not yet passed to the acknowledger. */
   readonly #held = new Set<Ticket>();
   readonly #running = new Map<Ticket, Promise<unknown>>();
-  #reportedClog = false;
+  /** What the last run may have been handling when it ended. Only these cost the writes that count deaths. */
+  readonly #suspects: WeakSet<Ticket>;
 
   constructor(parts: InboxParts) {
     this.#parts = parts;
     this.setAside = parts.setAside;
+    this.shares = new Shares(parts.settings, parts.waiting, parts.parked);
+    this.#deathWatch = new DeathWatch(parts.store, this.#stop, parts.reporter);
+    this.#suspects = new WeakSet(parts.waiting.lanes().flatMap((lane) => parts.waiting.head(lane) ?? []));
     this.#lanes = new Lanes(
       (lane) => this.#next(lane),
       (ticket) => this.#track(ticket, this.#process(ticket)),
     );
   }
 
-  /** How many more messages may be stored. */
-  get room(): number {
-    const { waiting, parked, settings } = this.#parts;
-    const { count, bytes } = sum(waiting.size, parked.size);
-    return bytes >= settings.maxInboxBytes ? 0 : settings.maxInboxMessages - count;
-  }
-
-  /** Whether parked mail has used up its half. */
-  get isClogged(): boolean {
-    const { waiting, parked, settings } = this.#parts;
-    const share = { count: settings.maxInboxMessages / 2, bytes: settings.maxInboxBytes / 2 };
-    return reaches(sum(parked.size, waiting.sizeOf(UNHANDLED)), share);
-  }
-
   start(): void {
-    void this.retry();
+    void this.#retryAll((ticket, mail) =>
+      this.#dispatchInTurn(ticket, mail, [], this.#parts.dispatcher.canHandle(mail)),
+    );
     for (const lane of this.#parts.waiting.lanes()) this.#lanes.wake(lane);
   }
 
-  /** Returns false for mail that could only be parked when there is no room for that. */
-  admit(transaction: Transaction, lane: string, mail: Mail): boolean {
-    const canHandle = this.#parts.dispatcher.canHandle(mail);
-    if (!canHandle && this.isClogged) {
-      transaction.onCommit(() => this.reportClog());
-      return false;
+  /** Returns false for mail that has to stay at the relay, because it would be parked and there is no room for that. */
+  admit(transaction: Transaction, mail: Mail): boolean {
+    const ownLane = laneOf(mail);
+    const lane = this.#parts.dispatcher.canHandle(mail) ? ownLane : UNHANDLED;
+    if (this.#hasRoom(lane, mail)) {
+      const ticket = this.#parts.waiting.add(transaction, lane, mail);
+      transaction.onCommit(() => this.#held.add(ticket));
+      return true;
     }
-    const ticket = this.#parts.waiting.add(transaction, canHandle ? lane : UNHANDLED, mail);
-    transaction.onCommit(() => this.#held.add(ticket));
-    return true;
+    if (lane === UNHANDLED && mail.kind === 'didcomm') {
+      // Left at the relay, mail from strangers that this app never reads would fill the queue there for good.
+      this.setAside.add(transaction, mail.envelope, unwanted());
+      return true;
+    }
+    transaction.onCommit(() => this.reportClog());
+    return false;
   }
 
   release(): void {
@@ -90,18 +95,15 @@ export class Inbox {
 
   /** Says it once, until the app has made room. */
   reportClog(): void {
-    if (this.#reportedClog || !this.isClogged) return;
-    this.#reportedClog = true;
+    if (this.leavesMail) return;
+    this.leavesMail = true;
     const advice = 'Too much mail is parked, so more of it waits at the relay. Retry or discard some';
     this.#parts.reporter.report(new AgentError('inbox-full', advice));
   }
 
-  async retry(): Promise<void> {
-    const { parked } = this.#parts;
-    for (const ticket of parked.tickets()) {
-      if (this.#stop.released) return;
-      if (parked.find(ticket.id) && !this.#running.has(ticket)) await this.#track(ticket, this.#retry(ticket));
-    }
+  /** It takes no turn, so that a handler can wait for it. */
+  retry(): Promise<void> {
+    return this.#retryAll((_ticket, mail) => this.#parts.dispatcher.dispatch(mail, [], this.#stop));
   }
 
   async listParked(): Promise<HeldMessage[]> {
@@ -114,17 +116,24 @@ export class Inbox {
   }
 
   async discard(id: string): Promise<void> {
-    for (const queue of [this.#parts.parked, this.setAside.queue]) {
-      const ticket = queue.find(id);
-      if (ticket) await this.#parts.store.transact((transaction) => queue.remove(transaction, ticket));
-    }
-    this.#shrink();
+    const { store, parked } = this.#parts;
+    await store.transact((transaction) => {
+      const [ticket, unreadable] = [parked.find(id), this.setAside.queue.find(id)];
+      if (ticket) this.#unpark(transaction, ticket);
+      if (unreadable) this.setAside.queue.remove(transaction, unreadable);
+    });
+    this.shrunk.ring();
   }
 
   /** Starts no further handler, and resolves when the running ones have ended and been recorded. */
   async stop(): Promise<void> {
     this.#stop.release();
     await Promise.all(this.#running.values());
+  }
+
+  #hasRoom(lane: string, mail: Mail): boolean {
+    if (lane === UNHANDLED) return !this.shares.isClogged;
+    return !this.shares.isUsedUp(lane) && !(mail.kind === 'didcomm' && this.shares.isClosedToStrangers);
   }
 
   #next(lane: string): Ticket | undefined {
@@ -136,42 +145,63 @@ export class Inbox {
     this.#running.set(ticket, work);
     await work;
     this.#running.delete(ticket);
-    this.#shrink();
-  }
-
-  #shrink(): void {
-    this.#reportedClog &&= this.isClogged;
     this.shrunk.ring();
   }
 
   async #process(ticket: Ticket): Promise<void> {
-    const { waiting, parked, reporter } = this.#parts;
-    const outcome = await this.#offer(waiting, ticket, RETRY_DELAYS_MS);
+    const { waiting, store } = this.#parts;
+    const mail = await this.#insist(() => waiting.read(store, ticket));
+    const outcome = mail && (await this.#dispatchInTurn(ticket, mail, RETRY_DELAYS_MS, this.#suspects.has(ticket)));
     if (!outcome) return;
-    const { mail, error } = outcome;
     await this.#record(outcome, (transaction) => {
       if (!waiting.find(ticket.id)) return;
       waiting.remove(transaction, ticket);
-      if (!error) return;
-      // A stranger can name any DID, and must not be able to fill the inbox that way.
-      const isUnreadable = error.code === 'undecryptable' || (error.code === 'unresolvable' && this.isClogged);
-      if (isUnreadable) return this.setAside.add(transaction, contentOf(mail), error);
-      parked.add(transaction, '', { ...mail, reason: error.message });
-      transaction.onCommit(() => reporter.report(error));
+      if (this.#suspects.has(ticket)) this.#deathWatch.forget(transaction, ticket);
+      transaction.onCommit(() => this.shares.note(ticket.lane, outcome.error !== undefined));
+      if (outcome.error) this.#park(transaction, ticket, mail, outcome.error);
     });
   }
 
-  async #retry(ticket: Ticket): Promise<void> {
-    const outcome = await this.#offer(this.#parts.parked, ticket, []);
-    if (outcome?.error) this.#parts.reporter.remind(outcome.error);
-    else if (outcome) await this.#record(outcome, (transaction) => this.#parts.parked.remove(transaction, ticket));
+  #park(transaction: Transaction, from: Ticket, mail: Mail, error: AgentError): void {
+    // A stranger can name any DID, and must not be able to fill the inbox that way.
+    if (error.code === 'undecryptable' || (error.code === 'unresolvable' && this.shares.isClogged)) {
+      this.setAside.add(transaction, contentOf(mail), error);
+    } else {
+      const ticket = this.#parts.parked.add(transaction, from.lane, { ...mail, reason: error.message });
+      if (error.code === 'handler-died') this.#deathWatch.condemn(transaction, ticket);
+      transaction.onCommit(() => this.#parts.reporter.report(error));
+    }
   }
 
-  /** Undefined if the agent closed first, or the mail was discarded. */
-  async #offer(queue: Queue<Mail>, ticket: Ticket, retryDelays: number[]): Promise<Outcome | undefined> {
-    const { store, dispatcher } = this.#parts;
-    const mail = await this.#insist(() => queue.read(store, ticket));
-    return mail && dispatcher.dispatch(mail, retryDelays, this.#stop);
+  #unpark(transaction: Transaction, ticket: Ticket): void {
+    this.#parts.parked.remove(transaction, ticket);
+    this.#deathWatch.forget(transaction, ticket);
+    transaction.onCommit(() => {
+      this.leavesMail = false;
+    });
+  }
+
+  async #retryAll(dispatch: Dispatch): Promise<void> {
+    const { parked } = this.#parts;
+    for (const ticket of parked.tickets()) {
+      if (this.#stop.released) return;
+      if (parked.find(ticket.id) && !this.#running.has(ticket))
+        await this.#track(ticket, this.#retry(ticket, dispatch));
+    }
+  }
+
+  async #retry(ticket: Ticket, dispatch: Dispatch): Promise<void> {
+    const { parked, store, reporter } = this.#parts;
+    const mail = await this.#insist(() => parked.read(store, ticket));
+    const outcome = mail && (await dispatch(ticket, mail));
+    if (outcome?.error) reporter.remind(outcome.error);
+    else if (outcome) await this.#record(outcome, (transaction) => this.#unpark(transaction, ticket));
+  }
+
+  /** Parked mail and new mail of one sender take turns. Undefined if the agent closed first. */
+  #dispatchInTurn(ticket: Ticket, mail: Mail, retryDelays: number[], isWatched: boolean) {
+    const run = () => this.#parts.dispatcher.dispatch(mail, retryDelays, this.#stop);
+    return this.#turns.take(laneOf(mail), isWatched ? () => this.#deathWatch.watch(ticket, mail, run) : run);
   }
 
   async #record({ fingerprint }: Outcome, change: (transaction: Transaction) => void): Promise<void> {
@@ -188,7 +218,8 @@ export class Inbox {
   }
 }
 
-const sum = (a: Size, b: Size): Size => ({ count: a.count + b.count, bytes: a.bytes + b.bytes });
+const unwanted = () =>
+  new AgentError('no-handler', 'There is no onMessage and too much mail is parked, so a message was set aside');
 
 function contentOf(mail: Mail): unknown {
   if (mail.kind === 'established') return { type: 'connection', operation: 'cxnEstablished', messageContent: [] };

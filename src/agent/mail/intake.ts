@@ -91,8 +91,9 @@ export class Intake {
 
   #room(): number {
     const { inbox, acknowledger, settings } = this.#parts;
-    if (inbox.room <= 0) inbox.reportClog();
-    return Math.min(settings.batchSize, inbox.room, MAX_UNCONFIRMED - acknowledger.unconfirmed.size);
+    const { room, isClogged } = inbox.shares;
+    if (room <= 0 && isClogged) inbox.reportClog();
+    return Math.min(settings.batchSize, room, MAX_UNCONFIRMED - acknowledger.unconfirmed.size);
   }
 
   #oldest(count: number): Delivered[] {

@@ -1,5 +1,5 @@
 import type { HeldMessage } from '../api.ts';
-import { AgentError, agentClosed, invitationUsed, type Reporter } from '../errors.ts';
+import { AgentError, invitationUsed, type Reporter } from '../errors.ts';
 import { Lanes } from '../lanes.ts';
 import type { Settings } from '../options.ts';
 import type { Address } from '../relay/address.ts';
@@ -49,7 +49,7 @@ export class Outbox {
     this.#lanes = new Lanes(next, (ticket) => this.#deliver(ticket));
     parts.stop.listen(() => {
       for (const { cancel } of this.#inFlight.values()) cancel.release();
-      for (const settle of this.#callers.values()) settle(agentClosed());
+      for (const settle of this.#callers.values()) settle(stillQueued());
     });
   }
 
@@ -63,7 +63,7 @@ export class Outbox {
     const { id } = this.#parts.queue.add(transaction, lane, letter);
     const sent = new Promise<void>((resolve, reject) => {
       transaction.onCommit(() => {
-        if (this.#parts.stop.released) return reject(agentClosed());
+        if (this.#parts.stop.released) return reject(stillQueued());
         this.#callers.set(id, (error) => (error ? reject(error) : resolve()));
         this.#lanes.wake(lane);
       });
@@ -158,5 +158,12 @@ export class Outbox {
     return this.#callers.delete(id);
   }
 }
+
+/** Apart from `agent-closed`, or an app could not tell when it would send the message twice. */
+const stillQueued = () =>
+  new AgentError(
+    'still-queued',
+    'The agent closed first. The message goes out at the next start: do not send it again',
+  );
 
 const isStored = ({ status }: HttpReply) => (status >= 200 && status < 300) || status === 409;

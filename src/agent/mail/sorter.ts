@@ -1,12 +1,10 @@
 import { decodeJson } from '../../didcomm/encoding.ts';
-import { didOf, isObject } from '../../didcomm/index.ts';
-import { readJwe } from '../../didcomm/jwe.ts';
+import { isObject } from '../../didcomm/index.ts';
 import { closingNotice } from '../connections/connections.ts';
 import type { ConnectionRecord, Directory, InvitationRecord } from '../connections/directory.ts';
 import { connectionIdOf, deriveKeys, openHandshake, type Party } from '../connections/handshake.ts';
 import { type Envelope, envelopeSchema, openPayload, type Payload } from '../connections/payload.ts';
 import { AgentError, hasCode, invitationUsed, type Reporter, undecryptable } from '../errors.ts';
-import { digest } from '../ids.ts';
 import { SeenWindow } from '../storage/seen.ts';
 import type { Transaction } from '../storage/transaction.ts';
 import type { Inbox } from './inbox.ts';
@@ -35,13 +33,8 @@ export class Sorter {
       const mail = data.json ?? decodeJson(data.base64 ?? '');
       if (!isObject(mail)) throw new Error('it is no envelope');
       if ('sendKey' in mail) return await this.#sortEnvelope(transaction, mail);
-      const claimedSender = didOf(readJwe(mail).senderKid ?? '');
       if (await deliveries.has(id)) return true;
-      const isAdmitted = this.#parts.inbox.admit(transaction, digest(claimedSender), {
-        kind: 'didcomm',
-        envelope: mail,
-      });
-      return isAdmitted && (await deliveries.add(id));
+      return this.#parts.inbox.admit(transaction, { kind: 'didcomm', envelope: mail }) && (await deliveries.add(id));
     } catch (cause) {
       if (hasCode(cause, 'storage-failed', 'storage-full')) throw cause;
       const error = hasCode(cause, 'invitation-used', 'bad-message') ? cause : undecryptable(cause);
@@ -74,7 +67,7 @@ export class Sorter {
     if (await seen.has(messageId)) return true;
     if (payload.operation === 'cxnEstablished') throw new AgentError('bad-message', 'The connection is established');
     const connection = { id: record.id, label: record.label };
-    if (!inbox.admit(transaction, record.id, { kind: 'payload', connection, messageId, payload })) return false;
+    if (!inbox.admit(transaction, { kind: 'payload', connection, messageId, payload })) return false;
     if (payload.operation === 'cxnClosed' && record.closedAt === undefined) {
       await directory.close(transaction, record);
       const [detail] = payload.messageContent;
@@ -90,7 +83,7 @@ export class Sorter {
     const keys = deriveKeys(invitation, key, peer);
     const record = { ...connection, sendKey: invitation.sendKey, peer, keys, openedAt: Date.now() };
     this.#parts.directory.save(transaction, record);
-    this.#parts.inbox.admit(transaction, connection.id, { kind: 'established', connection });
+    this.#parts.inbox.admit(transaction, { kind: 'established', connection });
   }
 
   /** A second acceptor whom the relay let through is told, and its handshake is set aside. */

@@ -29,7 +29,7 @@ export async function openDatabase(name: string): Promise<OpenDatabase> {
 function asLevel(indexedDb: IDBPDatabase): OpenDatabase['database'] {
   const between = ({ gt, lt }: Range) => IDBKeyRange.bound(gt, lt, true, true);
   return {
-    get: (key) => indexedDb.get(RECORDS, key),
+    getMany: (keys) => Promise.all(keys.map((key) => indexedDb.get(RECORDS, key))),
     keys: (range) => ({ all: () => indexedDb.getAllKeys(RECORDS, between(range)) }),
     values: (range) => ({ all: () => indexedDb.getAll(RECORDS, between(range)) }),
     async batch(changes) {

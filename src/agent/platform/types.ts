@@ -1,7 +1,7 @@
 /** The part of abstract-level that the agent uses. Each call names its encodings, so the database's own do not matter. */
 export interface Database {
   open(): Promise<void>;
-  get(key: string, options: object): Promise<unknown>;
+  getMany(keys: string[], options: object): Promise<unknown[]>;
   keys(range: Range): { all(): Promise<unknown[]> };
   values(range: Range): { all(): Promise<unknown[]> };
   batch(changes: Change[], options: object): Promise<void>;

@@ -123,7 +123,7 @@ export class Link {
    * That is wanted only while this agent is leaving mail there on purpose.
    */
   #deliveryRequest(limit: number) {
-    return [`${PICKUP}/delivery-request`, { limit, oldest_first: !this.#parts.inbox.isClogged }] as const;
+    return [`${PICKUP}/delivery-request`, { limit, oldest_first: !this.#parts.inbox.leavesMail }] as const;
   }
 
   async #keepPolling(stop: Latch): Promise<void> {

@@ -71,7 +71,7 @@ export class Mediator {
     if (sameKey(found.key.key, this.#relay.key.key)) return;
     throw new AgentError(
       'wrong-relay',
-      `${this.url} is not the relay that this storage enrolled with: its keys differ`,
+      `${this.url} is not the relay that this storage enrolled with: its keys differ. If the old keys are lost, start with a new storage`,
     );
   }
 }

@@ -14,17 +14,21 @@ export class SeenWindow {
   }
 
   async has(id: string): Promise<boolean> {
-    return (await this.#transaction.get(`${this.#prefix}/id/${id}`)) !== undefined;
+    return (await this.get(id)) !== undefined;
+  }
+
+  get<T>(id: string): Promise<T | undefined> {
+    return this.#transaction.get(`${this.#prefix}/id/${id}`);
   }
 
   /** Returns false if the id was there already. */
-  async add(id: string): Promise<boolean> {
+  async add(id: string, mark: unknown = true): Promise<boolean> {
     if (await this.has(id)) return false;
     const count = await this.#count();
     const slot = count % WINDOW_SIZE;
     if (count >= WINDOW_SIZE) await this.#vacate(slot);
     this.#transaction.put(`${this.#prefix}/slot/${slot}`, id);
-    this.#transaction.put(`${this.#prefix}/id/${id}`, true);
+    this.#transaction.put(`${this.#prefix}/id/${id}`, mark);
     this.#transaction.put(`${this.#prefix}/count`, count + 1);
     return true;
   }

@@ -24,8 +24,7 @@ export class Store {
 
   /** A database that the app hands in is opened if need be, and stays the app's to close. */
   static async open(storage: string | Database): Promise<Store> {
-    const opening =
-      typeof storage === 'string' ? openDatabase(storage) : storage.open().then(() => ({ database: storage }));
+    const opening = typeof storage === 'string' ? openDatabase(storage) : borrow(storage);
     const store = new Store(await opening.catch(throwStorageError));
     try {
       await store.transact(checkFormat);
@@ -71,8 +70,10 @@ export class Store {
     return this.#inTurn(() => this.#open.database[what](range).all().catch(throwStorageError) as Promise<string[]>);
   }
 
-  #read(key: string): Promise<string | undefined> {
-    return this.#open.database.get(key, TEXT).catch(throwStorageError) as Promise<string | undefined>;
+  /** Before abstract-level 2, `get` throws for a missing key. `getMany` never did. */
+  async #read(key: string): Promise<string | undefined> {
+    const [text] = await this.#open.database.getMany([key], TEXT).catch(throwStorageError);
+    return text as string | undefined;
   }
 
   async #write(transaction: Transaction): Promise<void> {
@@ -106,6 +107,18 @@ export class Store {
   }
 }
 
+/** The lock that a folder has by itself. Two agents on one database would overwrite each other's mail. */
+const borrowed = new WeakSet<Database>();
+
+async function borrow(database: Database): Promise<OpenDatabase> {
+  await database.open();
+  if (borrowed.has(database)) throw locked();
+  borrowed.add(database);
+  return { database, close: async () => void borrowed.delete(database) };
+}
+
+const locked = (cause?: unknown) => new AgentError('storage-locked', 'Another agent is using this storage', cause);
+
 async function checkFormat(transaction: Transaction): Promise<void> {
   const version = await transaction.get<number>('format');
   if (version === undefined) transaction.put('format', FORMAT_VERSION);
@@ -119,7 +132,7 @@ function throwStorageError(error: unknown): never {
   if (error instanceof AgentError) throw error;
   const root = (error as Error).cause ?? error;
   const { code, name } = root as { code?: unknown; name?: string };
-  if (code === 'LEVEL_LOCKED') throw new AgentError('storage-locked', 'Another agent is using this storage', error);
+  if (code === 'LEVEL_LOCKED') throw locked(error);
   // LevelDB passes on the system's error as text only.
   const isFull = /no space|not enough space|quota|too large/i.test(`${name} ${messageOf(root)}`);
   if (isFull) throw new AgentError('storage-full', `The storage is full: ${messageOf(root)}`, error);

@@ -1,6 +1,22 @@
-import { expect, onTestFinished } from 'vitest';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished } from 'vitest';
 import { createAgent } from '../../../src/agent/index.ts';
+import { createRelay } from '../../../src/index.ts';
 import { temporaryFolder } from '../../support/relay.ts';
+
+/** One relay for all tests of a file. Each test's agents have accounts of their own on it. */
+export function shareRelay() {
+  const shared = {};
+  beforeAll(async () => {
+    const dataDir = mkdtempSync(join(tmpdir(), 'relay-test-'));
+    const { url, did, close } = await createRelay({ port: 0, adminPort: 0, logLevel: 'silent', dataDir });
+    Object.assign(shared, { url, did });
+    return () => close().then(() => rmSync(dataDir, { recursive: true, force: true, maxRetries: 10 }));
+  });
+  return shared;
+}
 
 /** An agent that records what reaches it. `start` opens the same storage again, with any options changed. */
 export async function startAgent(relay, options = {}) {
@@ -54,3 +70,13 @@ export const post = (relay, envelope) =>
 
 /** What an invitation holds. */
 export const fieldsOf = (invitation) => JSON.parse(Buffer.from(invitation.split('.')[1], 'base64url').toString());
+
+export const contentHandler = (handle) => ({
+  handlers: { content: (_context, _connection, _operation, [item]) => handle(item) },
+});
+
+export function gate() {
+  let open;
+  const opened = new Promise((resolve) => (open = resolve));
+  return { open, opened };
+}

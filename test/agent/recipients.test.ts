@@ -1,0 +1,135 @@
+import { createHash, generateKeyPairSync } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
+import { createServer } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { base58 } from '@scure/base';
+import { Message } from 'didcomm-node';
+import { generate } from 'selfsigned';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import {
+  generateKey,
+  importSecretJwk,
+  pack,
+  Resolver,
+  unpack,
+  webDidOf,
+  webDocument,
+} from '../../src/didcomm/index.ts';
+import { exportPublicJwk } from '../../src/didcomm/keys.ts';
+import { shareRelay, startAgent } from './support/agents.ts';
+import { startWallet } from './support/wallet.ts';
+
+const extensions = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
+const tls = await generate([{ name: 'commonName', value: 'test' }], { keyType: 'ec', algorithm: 'sha256', extensions });
+
+// The real fetch, told to trust this file's certificate and its server on loopback.
+vi.mock('../../src/didcomm/web-fetch.ts', async (importOriginal) => {
+  const { createGuardedFetch } = await importOriginal();
+  return { guardedFetch: (url) => createGuardedFetch({ allow: ['127.0.0.1'], ca: tls.cert })(url) };
+});
+
+const relay = shareRelay();
+const type = 'https://didcomm.org/basicmessage/2.0/message';
+
+async function listen(server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `127.0.0.1:${server.address().port}`;
+}
+
+/** A party with a did:web and a mailbox of its own. */
+async function startSite(...keys) {
+  const site = { isDown: false, mail: [] };
+  const mailbox = createHttpServer(async (request, response) => site.mail.push(await text(request)) && response.end());
+  const pages = createServer({ key: tls.private, cert: tls.cert }, (_request, response) =>
+    response.writeHead(site.isDown ? 503 : 200).end(JSON.stringify(site.document)),
+  );
+  const did = webDidOf(`https://${await listen(pages)}`);
+  const agreement = keys.map((key, index) => ({ kid: `${did}#key-${index + 1}`, key }));
+  const endpoints = [{ uri: `http://${await listen(mailbox)}` }];
+  return Object.assign(site, { did, document: webDocument({ did, agreement, authentication: [], endpoints }) });
+}
+
+const open = (envelope, key) => unpack(JSON.parse(envelope), { findSecret: () => key, resolver: new Resolver() });
+
+test('a did:web is written to by authcrypt, under its X25519 key wherever that stands', async () => {
+  const key = generateKey('X25519');
+  const [{ agent }, site] = await Promise.all([
+    startAgent(relay),
+    startSite(generateKey('P-256').publicKey, key.publicKey),
+  ]);
+  const id = await agent.sendMessage(site.did, { type });
+  expect(await open(site.mail[0], key)).toMatchObject({ message: { id }, sender: { did: agent.did } });
+});
+
+test('mail from a did:web is parked while its site is down, and then shows its sender', async () => {
+  const key = generateKey('X25519');
+  const [alice, wallet, site] = await Promise.all([startAgent(relay), startWallet(relay), startSite(key.publicKey)]);
+  const { keyAgreement: to } = await new Resolver().resolve(alice.agent.did);
+  const envelope = pack(JSON.stringify({ id: '1', type, from: site.did }), {
+    to,
+    from: { kid: `${site.did}#key-1`, key },
+  });
+  site.isDown = true;
+  await wallet.forward(alice.agent.did, { json: JSON.parse(envelope) });
+  await expect.poll(alice.codes).toEqual(['unresolvable']);
+  await expect(alice.agent.sendMessage(site.did, { type })).rejects.toMatchObject({ code: 'unresolvable' });
+
+  site.isDown = false;
+  await alice.agent.retry();
+  expect(alice.messages).toMatchObject([{ id: '1', sender: site.did }]);
+});
+
+test.each(['P-384', 'P-521'])('a recipient with only a %s key gets a signed message', async (curve) => {
+  const key = generateKey(curve);
+  const [{ agent }, site] = await Promise.all([startAgent(relay), startSite(key.publicKey)]);
+  const id = await agent.sendMessage(site.did, { type });
+  expect(await open(site.mail[0], key)).toMatchObject({ message: { id, to: [site.did] }, signer: agent.did });
+});
+
+test('didcomm-node with only a P-256 key reads a message and finds it authenticated', async () => {
+  const privateKeyJwk = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ format: 'jwk' });
+  const [{ agent }, site] = await Promise.all([startAgent(relay), startSite(importSecretJwk(privateKeyJwk).publicKey)]);
+  const id = await agent.sendMessage(site.did, { type });
+
+  const [{ kid, key }] = (await new Resolver().resolve(agent.did)).authentication;
+  const method = { id: kid, type: 'JsonWebKey2020', controller: agent.did, publicKeyJwk: exportPublicJwk(key) };
+  const sender = { id: agent.did, keyAgreement: [], authentication: [kid], verificationMethod: [method], service: [] };
+  const secrets = {
+    get_secret: async (secretId) => ({ id: secretId, type: 'JsonWebKey2020', privateKeyJwk }),
+    find_secrets: async (ids) => ids,
+  };
+  const [message, metadata] = await Message.unpack(site.mail[0], { resolve: async () => sender }, secrets, {});
+  expect(message.as_value()).toMatchObject({ id, from: agent.did });
+  expect(metadata).toMatchObject({ encrypted: true, authenticated: true, sign_from: kid });
+});
+
+/** The long and the short form of a did:peer:4 with the keys and endpoints of a document. */
+function peer4({ id, ...document }) {
+  const multibase = (prefix, bytes) => `z${base58.encode(Buffer.concat([Buffer.from(prefix), bytes]))}`;
+  const encoded = multibase([0x80, 0x04], Buffer.from(JSON.stringify(document).replaceAll(`${id}#`, '#')));
+  const short = `did:peer:4${multibase([0x12, 0x20], createHash('sha256').update(encoded).digest())}`;
+  return { short, long: `${short}:${encoded}` };
+}
+
+test.each(['wrote', 'was written to'])(
+  'a did:peer:4 that %s under its long form is known by its short form after a restart',
+  async (how) => {
+    const key = generateKey('X25519');
+    const [alice, wallet, site] = await Promise.all([startAgent(relay), startWallet(relay), startSite(key.publicKey)]);
+    const { short, long } = peer4(site.document);
+    const { keyAgreement: to } = await new Resolver().resolve(alice.agent.did);
+    const write = async (id, from) => {
+      const envelope = pack(JSON.stringify({ id, type, from }), { to, from: { kid: `${from}#key-1`, key } });
+      await wallet.forward(alice.agent.did, { json: JSON.parse(envelope) });
+      await expect.poll(() => [alice.codes(), alice.messages.at(-1)]).toMatchObject([[], { id, sender: short }]);
+    };
+    await (how === 'wrote' ? write('first', long) : alice.agent.sendMessage(long, { type }));
+
+    await alice.start();
+    await write('second', short);
+    const id = await alice.agent.sendMessage(short, { type });
+    expect(await open(site.mail.at(-1), key)).toMatchObject({ message: { id } });
+  },
+);
