@@ -6,7 +6,7 @@ import { WebhookQueue } from '../store/operator/webhook-queue.ts';
 import type { Store } from '../store/store.ts';
 import { Activity } from './activity.ts';
 import { Chores } from './chores.ts';
-import { countOf, type EventType, kindOf, type RelayEvent } from './events.ts';
+import { type EventType, kindOf, type RelayEvent } from './events.ts';
 import { type Sample, Sampler, untilNextSecond } from './sampler.ts';
 import { TailSource } from './tail.ts';
 import { WEBHOOK_GATHER_MS, WebhookOutbox, type WebhookOutboxOptions } from './webhooks/outbox.ts';
@@ -85,7 +85,7 @@ export class Observer {
     if (!this.#sampler) return;
     const kind = kindOf(event);
     this.#sampler.count(event, kind);
-    if ('account' in event && event.account) this.activity.note(event.account, kind, countOf(event));
+    if ('account' in event && event.account) this.activity.note(event.account, event, kind);
   }
 
   /** Reports what has been counted so far. */
@@ -100,7 +100,7 @@ export class Observer {
     const reachable = this.#options.store.state !== 'down';
     await Promise.all([
       this.#chores.attempt(() => this.#outbox?.close()),
-      this.#chores.attempt(() => reachable && this.activity.flush(ACCOUNTS_AT_CLOSE)),
+      this.#chores.attempt(() => reachable && this.activity.flush(ACCOUNTS_AT_CLOSE, 0)),
     ]);
   }
 }

@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Topic } from '../store/operator/topic.ts';
 import type { Store } from '../store/store.ts';
 import type { RelayEvent, TimedEvent } from './events.ts';
 
 const GATHER_MS = 200;
 const MAX_EVENTS = 5000;
-/** How soon a process that has just started, or lost its link, learns that somebody watches. */
+/** How often a watcher says that it is still there. */
 const REMIND_MS = 2000;
 
 export interface TailBatch {
@@ -19,37 +20,53 @@ const watchers = (store: Store) => new Topic<null>(store, 'watching');
 /** Publishes one process's events for as long as somebody watches, and otherwise does nothing. */
 export class TailSource {
   readonly #store: Store;
-  #watched = false;
-  #reminders = 0;
-  #batch: TailBatch | undefined;
+  #watch: NodeJS.Timeout | undefined;
+  #batch: TailBatch = { events: [], skipped: 0 };
+  #publishing = false;
 
   constructor(store: Store) {
     this.#store = store;
   }
 
-  start(): Promise<() => void> {
-    return watchers(this.#store).listen(() => {
-      this.#watched = true;
-      this.#reminders++;
-    });
+  async start(): Promise<() => void> {
+    const leave = await watchers(this.#store).listen(() => this.#extendWatch());
+    return () => {
+      leave();
+      clearTimeout(this.#watch);
+      this.#watch = undefined;
+    };
   }
 
   add(event: RelayEvent): void {
-    if (!this.#watched) return;
-    if (!this.#batch) setTimeout(() => this.#publish(), GATHER_MS).unref();
-    this.#batch ??= { events: [], skipped: 0 };
+    if (!this.#watch) return;
     if (this.#batch.events.length < MAX_EVENTS) this.#batch.events.push({ at: Date.now(), ...event });
     else this.#batch.skipped++;
+    if (!this.#publishing) this.#publish();
   }
 
+  /** No reminder can come while Redis is down, so the watch does not lapse then. */
+  #extendWatch(): void {
+    clearTimeout(this.#watch);
+    this.#watch = setTimeout(() => {
+      this.#watch = undefined;
+      if (this.#store.state === 'down') this.#extendWatch();
+    }, 3 * REMIND_MS).unref();
+  }
+
+  /** What nobody heard is offered again while the watch lasts, since a watcher may be regaining its link. */
   async #publish(): Promise<void> {
-    const [batch, reminders] = [this.#batch, this.#reminders];
-    this.#batch = undefined;
-    if (!batch || this.#store.state === 'down') return;
-    const listening = await batches(this.#store)
-      .publish(batch)
-      .catch(() => 0);
-    if (listening === 0 && reminders === this.#reminders) this.#watched = false;
+    this.#publishing = true;
+    for (let pauseMs = GATHER_MS; this.#watch && this.#batch.events.length > 0; ) {
+      await sleep(pauseMs, undefined, { ref: false });
+      const { events, skipped } = this.#batch;
+      const count = events.length;
+      const sending = batches(this.#store).publish({ events: events.slice(), skipped });
+      const heard = (await sending.catch(() => 0)) > 0;
+      if (heard) this.#batch = { events: events.slice(count), skipped: this.#batch.skipped - skipped };
+      pauseMs = heard ? GATHER_MS : REMIND_MS;
+    }
+    this.#batch = { events: [], skipped: 0 };
+    this.#publishing = false;
   }
 }
 
