@@ -1,0 +1,163 @@
+import { expect, test } from 'vitest';
+import { api, lookUp, sendMail, startReceiver } from '../operator/operator.ts';
+import { launchBrowser } from '../support/browser.ts';
+import { startRedis } from '../support/redis.ts';
+import { spawnCommand, startRelay } from '../support/relay.ts';
+import { createSendKey, enrolled, post, sendKeyEnvelope } from '../support/wallet.ts';
+
+const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
+
+/** `faults` gathers script errors, breaches of the security policy, and requests that leave the admin port. */
+async function openPage(link, options = {}) {
+  const page = await (await launchBrowser()).newPage(options);
+  const faults = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on('request', (request) => new URL(request.url()).origin !== new URL(link).origin && faults.push(request.url()));
+  await page.goto(link);
+  const texts = (...ids) => Promise.all(ids.map((id) => page.textContent(`#${id}`)));
+  const rows = (id) =>
+    page.$$eval(`#${id} tr`, (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  return { page, faults, texts, rows };
+}
+
+const openConsole = ({ adminUrl, adminToken }, options) => openPage(`${adminUrl}/#token=${adminToken}`, options);
+
+async function tabTo(page, selector) {
+  for (let presses = 0; presses < 100; presses++) {
+    if (await page.evaluate((wanted) => document.activeElement.matches(wanted), selector)) return;
+    await page.keyboard.press('Tab');
+  }
+  throw new Error(`The keyboard does not reach ${selector}`);
+}
+
+test('the figures match what went through two nodes, and a stuck queue is found and purged by keyboard', async () => {
+  const [{ url: redisUrl }, receiver] = [await startRedis(), await startReceiver()];
+  const shared = { redisUrl, redeliverSeconds: 1, ...receiver.settings, webhookEvents: 'message.queued' };
+  const [a, b] = [await startRelay({ ...shared, nodeName: 'a' }), await startRelay({ ...shared, nodeName: 'b' })];
+  const { page, faults, texts, rows } = await openConsole(a);
+  const [alice, asleep, stuck] = [await enrolled(a), await enrolled(a), await enrolled(b)];
+  const aliceKey = await alice.sendKey();
+  await sendMail(a, aliceKey, 7);
+  await sendMail(b, aliceKey, 5);
+  await alice.acknowledge(await alice.poll());
+  await alice.live();
+  await asleep.connect({ url: b.url });
+  await sendMail(a, await asleep.sendKey(), 4);
+  await sendMail(b, await stuck.sendKey(), 3);
+  await stuck.poll();
+  for (const { url } of [a, b]) await post(url, sendKeyEnvelope(createSendKey()));
+  await post(b.url, '');
+
+  const tiles = () => texts('queued', 'delivered', 'acknowledged', 'refused', 'waiting', 'sockets', 'sockets-note');
+  await expect.poll(tiles).toEqual(['19', '15', '12', '3', '7', '2', '1 in live mode']);
+  await expect
+    .poll(() => texts('health', 'webhook-delivered', 'stuck-count'))
+    .toEqual(['Store up · 2 nodes', '19', '(1)']);
+  expect((await rows('refusals')).map(([code, , count]) => [code, count])).toEqual([
+    ['unknown-recipient', '2'],
+    ['empty-body', '1'],
+  ]);
+  expect((await rows('nodes')).map(([name]) => name)).toEqual(['a', 'b']);
+  const legends = () =>
+    page.locator('#backlog-chart .u-value, #sockets-chart .u-value').filter({ visible: true }).allTextContents();
+  await expect.poll(legends).toEqual(['7', '2', '1']);
+  const charted = async () =>
+    (await api(a, 'overview?seconds=300')).history.reduce((sum, { queued }) => sum + queued, 0);
+  await expect.poll(charted).toBe(19);
+
+  const { account } = await lookUp(a, stuck.did);
+  await tabTo(page, '[name=order]');
+  await page.keyboard.press('ArrowLeft');
+  await expect
+    .poll(async () => (await rows('queues')).map((row) => row.slice(0, 3)))
+    .toEqual([[account, 'stuck', '3']]);
+  await tabTo(page, '#queues button');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => texts('account-id', 'account-messages')).toEqual([account, '3 messages']);
+  await tabTo(page, '#purge');
+  await page.keyboard.press('Enter');
+  expect(await page.textContent('#confirm-text')).toContain('This deletes 3 messages');
+  await page.keyboard.press('Enter');
+  expect(await page.isVisible('#confirm')).toBe(false);
+  expect(await stuck.status()).toMatchObject({ message_count: 3 });
+
+  await page.keyboard.press('Enter');
+  await tabTo(page, '#confirm-yes');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => texts('lookup-message', 'waiting', 'stuck-count')).toEqual(['Deleted 3 messages.', '4', '']);
+  expect(await stuck.status()).toMatchObject({ message_count: 0 });
+  await expect
+    .poll(async () => (await rows('events')).map((row) => row.slice(1, 3)))
+    .toContainEqual(['admin.purged', account]);
+  await page.click('#block');
+  await expect.poll(() => texts('account-state', 'block')).toEqual(['blocked', 'Unblock']);
+  expect(faults).toEqual([]);
+}, 120_000);
+
+test('it asks for the token, shows an idle relay as idle, and says when its figures are stale', async () => {
+  const redis = await startRedis();
+  const relay = await startRelay({ redisUrl: redis.url });
+  const { page, faults, texts } = await openPage(relay.adminUrl);
+  const signIn = (token) =>
+    page
+      .getByLabel('Admin token')
+      .fill(token)
+      .then(() => page.keyboard.press('Enter'));
+  await signIn('wrong');
+  await expect.poll(() => page.textContent('#sign-in-error')).toBe("That is not this relay's token.");
+  expect(await page.isVisible('#console')).toBe(false);
+
+  await signIn(` ${relay.adminToken} `);
+  await expect.poll(() => page.isVisible('#idle')).toBe(true);
+  await expect.poll(() => texts('queued', 'waiting', 'no-queues')).toEqual(['0', '0', 'No mail is waiting.']);
+  await sendMail(relay, await (await enrolled(relay)).sendKey());
+  await expect.poll(() => page.isVisible('#idle')).toBe(false);
+
+  await redis.kill();
+  await expect.poll(() => texts('health', 'waiting')).toEqual(['Store down · 1 node', '–']);
+  await relay.close();
+  await expect.poll(() => page.innerText('#trouble')).toContain('not current');
+  expect(faults).toEqual([]);
+});
+
+test('markup in any field stays text, and the page fits a phone', async () => {
+  const relay = await startRelay({ nodeName: MARKUP, consoleLabel: MARKUP });
+  const bob = await enrolled(relay);
+  await sendMail(relay, await bob.sendKey(), 1, MARKUP);
+  await post(relay.url, MARKUP);
+  const { page, faults, texts, rows } = await openConsole(relay, { viewport: { width: 360, height: 740 } });
+  await page.click('#queues button');
+  await expect.poll(async () => post(relay.url, MARKUP).then(() => rows('events')), { interval: 200 }).not.toEqual([]);
+  await page.waitForSelector('#outcomes tr');
+  expect([await page.textContent('#label'), (await rows('nodes'))[0][0]]).toEqual([MARKUP, MARKUP]);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  expect(page.url()).toBe(`${relay.adminUrl}/`);
+
+  // No client can put text into the other fields, so here every text in the relay's answers is replaced.
+  const mark = (key, value) => (typeof value === 'string' && key !== 'webhook' ? MARKUP : value);
+  await page.route(/api\/(overview|queues|lookup)/, async (route) => {
+    await route.fulfill({ body: JSON.stringify(await (await route.fetch()).json(), mark) });
+  });
+  await page.route(/api\/events/, (route) =>
+    route.fulfill({ body: `${JSON.stringify({ at: 0, type: MARKUP, account: MARKUP, code: MARKUP })}\n` }),
+  );
+  await page.selectOption('#types', 'message.*');
+  const marked = ['health', 'queues', 'refusals', 'events', 'outcomes', 'account-id', 'account-explanation'];
+  await expect.poll(() => texts(...marked)).toEqual(marked.map(() => expect.stringContaining(MARKUP)));
+  await page.unrouteAll({ behavior: 'ignoreErrors' });
+  expect(await page.locator('b, img[src=x]').count()).toBe(0);
+  expect(faults).toEqual([]);
+});
+
+test('demo --console keeps labelled traffic running until it is interrupted', async () => {
+  const demo = spawnCommand(['demo', '--console']);
+  await expect.poll(demo.output, { timeout: 50_000 }).toMatch(/#token=\w+\n/);
+  const { page, faults, rows } = await openPage(/http\S+/.exec(demo.output())[0]);
+  await expect.poll(() => page.textContent('#label')).toContain('Demo traffic');
+  await expect.poll(async () => Number.parseInt(await page.textContent('#acknowledged'), 10)).toBeGreaterThan(0);
+  await expect.poll(async () => (await rows('queues')).map(([, state]) => state)).toContain('stuck');
+  demo.child.kill('SIGINT');
+  expect(await demo.exited).toBe(0);
+  expect(faults).toEqual([]);
+}, 120_000);

@@ -1,0 +1,203 @@
+import { expect, test } from 'vitest';
+import { startRedis } from '../support/redis.ts';
+import { spawnRelay, startRelay } from '../support/relay.ts';
+import { createIdentity, createSendKey, enrolled, post, sendKeyEnvelope } from '../support/wallet.ts';
+import { api, backlog, lookUp, scrape, sendMail, tail } from './operator.ts';
+
+async function twoNodes(options = {}) {
+  const redis = await startRedis();
+  const start = () => startRelay({ redisUrl: redis.url, ...options });
+  return { redis, a: await start(), b: await start() };
+}
+
+async function withMail(relay, count) {
+  const wallet = await enrolled(relay);
+  const sendKey = await wallet.sendKey();
+  await sendMail(relay, sendKey, count);
+  return { wallet, sendKey, account: (await lookUp(relay, wallet.did)).account };
+}
+
+const listed = async (relay, order) => (await api(relay, `queues?order=${order}`)).map(({ account }) => account);
+
+function tally({ outcomes }) {
+  const counts = {};
+  for (const { kind, count } of outcomes) counts[kind] = (counts[kind] ?? 0) + count;
+  return counts;
+}
+
+test('"did my message arrive?": a DID gives depth, age, live sockets and recent outcomes, from any node', async () => {
+  const { a, b } = await twoNodes({ maxQueueMessages: 3 });
+  const bob = await enrolled(b);
+  const sentAfter = Date.now();
+  for (const n of [1, 2, 3, 4]) await bob.send(bob.did, { n });
+  const sentBefore = Date.now();
+  const [first] = [await bob.live(), await bob.live({ url: a.url })];
+  await first.acknowledge((await first.pushes(3)).slice(2));
+
+  const askedAt = Date.now();
+  const report = await lookUp(a, bob.did);
+  expect(report).toMatchObject({ enrolled: true, messages: 2, liveSockets: 2, state: 'flowing' });
+  expect(report.oldestMs).toBeGreaterThanOrEqual(askedAt - sentBefore);
+  expect(report.oldestMs).toBeLessThanOrEqual(Date.now() - sentAfter);
+  expect(tally(report)).toMatchObject({
+    'message.queued:offline': 3,
+    'message.refused:queue-full': 1,
+    'message.acknowledged': 1,
+    'socket.live:on': 2,
+  });
+});
+
+test('an account is found by any of its names, as people paste them', async () => {
+  const relay = await startRelay();
+  const { wallet, sendKey, account } = await withMail(relay, 1);
+  const { did: recipient } = createIdentity();
+  await wallet.register(recipient);
+  for (const who of [` ${wallet.did}#key-1\r\n`, recipient, sendKey, account.toUpperCase()]) {
+    expect(await lookUp(relay, who)).toMatchObject({ account, messages: 1, keys: 2 });
+  }
+  expect(await lookUp(relay, createIdentity().did)).toMatchObject({ enrolled: false, messages: 0, outcomes: [] });
+});
+
+test('recent outcomes outlive a restart, and are bounded in number and time', async () => {
+  const { redis, a, b } = await twoNodes();
+  const { wallet, sendKey, account } = await withMail(a, 0);
+  for (let i = 0; i < 25; i++) {
+    await sendMail(a, sendKey);
+    await lookUp(a, account);
+  }
+  await wallet.poll();
+  await a.close();
+  expect(tally(await lookUp(b, account))).toEqual({ 'message.delivered:poll': 25, 'message.queued:offline': 19 });
+  expect(await redis.call('TTL', `pr:{${account}}:outcomes`)).toBeGreaterThan(0);
+});
+
+test('queues are listed by depth and by age without a scan, and leave the list when they empty', async () => {
+  const { redis, a, b } = await twoNodes();
+  const [old, deep, young] = [await withMail(a, 2), await withMail(b, 5), await withMail(a, 1)];
+  await expect.poll(() => backlog(b)).toMatchObject({ messages: 8, queues: 3, deepest: 5, stuck: 0 });
+  await redis.call('ACL', 'SETUSER', 'default', '-scan', '-keys');
+  expect(await listed(a, 'deepest')).toEqual([deep.account, old.account, young.account]);
+  expect(await listed(b, 'oldest')).toEqual([old.account, deep.account, young.account]);
+  expect(await listed(b, 'deepest&limit=1')).toEqual([deep.account]);
+
+  for (const { wallet } of [old, deep, young]) await wallet.acknowledge(await wallet.poll());
+  await expect.poll(() => backlog(a)).toEqual({ messages: 0, bytes: 0, queues: 0, deepest: 0, oldestMs: 0, stuck: 0 });
+});
+
+test("mail that was pushed or polled and never acknowledged is stuck, and a sleeping phone's is not", async () => {
+  const relay = await startRelay({ redeliverSeconds: 0.5 });
+  const [asleep, pushed, polled] = [await withMail(relay, 1), await withMail(relay, 1), await withMail(relay, 1)];
+  await pushed.wallet.live();
+  await polled.wallet.poll();
+  await expect.poll(() => listed(relay, 'stuck')).toEqual([pushed.account, polled.account]);
+  expect((await lookUp(relay, asleep.account)).state).toBe('offline');
+  expect((await scrape(relay)).fleet_stuck_queues).toBe(2);
+});
+
+test('a purge deletes what the operator was shown and no later mail, and is an event', async () => {
+  const { a, b } = await twoNodes();
+  const [{ wallet, sendKey, account }, other] = [await withMail(a, 3), await withMail(a, 1)];
+  const events = await tail(b, 'types=admin.*');
+  const { upTo, bytes } = await lookUp(a, account);
+  await sendMail(a, sendKey, 1, 'later');
+
+  expect(await api(a, 'purge', { account, upTo })).toEqual({ count: 3, bytes });
+  expect((await wallet.poll()).map(({ json }) => json.payload)).toEqual(['later']);
+  expect(await other.wallet.poll()).toHaveLength(1);
+  await expect
+    .poll(() => [...events])
+    .toEqual([{ type: 'admin.purged', account, count: 3, bytes, at: expect.any(Number) }]);
+});
+
+test('a block stops mail and requests on every node and keeps what waits, until it is lifted', async () => {
+  const { a, b } = await twoNodes();
+  const { wallet, sendKey, account } = await withMail(b, 2);
+  const events = await tail(a, `account=${account}&types=admin`);
+  await api(a, 'block', { account });
+  expect((await post(b.url, sendKeyEnvelope(sendKey))).status).toBe(422);
+  await expect(wallet.poll()).rejects.toThrow('blocked');
+  expect(await lookUp(b, wallet.did)).toMatchObject({ state: 'blocked', messages: 2 });
+
+  await api(a, 'unblock', { account });
+  expect(await wallet.poll()).toHaveLength(2);
+  await expect.poll(() => events.map(({ type }) => type)).toEqual(['admin.blocked', 'admin.unblocked']);
+});
+
+test('a node that starts mends an index that has missed both new mail and an emptied queue', async () => {
+  const { url: redisUrl } = await startRedis();
+  const before = await startRelay({ redisUrl });
+  const emptied = await withMail(before, 4);
+  await before.close();
+  const unindexed = await startRelay({ redisUrl, metrics: false });
+  emptied.wallet.url = unindexed.url;
+  await emptied.wallet.acknowledge(await emptied.wallet.poll());
+  await withMail(unindexed, 3);
+  await unindexed.close();
+
+  const after = await startRelay({ redisUrl });
+  await expect.poll(() => backlog(after)).toMatchObject({ messages: 3, queues: 1 });
+});
+
+test('on a full Redis the operator can still find the deepest queue and purge it', async () => {
+  const { redis, a } = await twoNodes();
+  const { sendKey, wallet } = await withMail(a, 0);
+  await sendMail(a, sendKey, 20, 'x'.repeat(200_000));
+  await redis.call('CONFIG', 'SET', 'maxmemory', Number(await redis.info('used_memory')) - 1_000_000);
+  await expect.poll(async () => (await api(a, 'overview')).store).toBe('full');
+  await expect.poll(() => backlog(a)).toMatchObject({ messages: 20 });
+
+  const [{ account }] = await api(a, 'queues?order=deepest');
+  const { upTo } = await lookUp(a, wallet.did);
+  expect((await api(a, 'purge', { account, upTo })).count).toBe(20);
+  await expect.poll(async () => (await post(a.url, sendKeyEnvelope(sendKey))).status).toBe(200);
+});
+
+test('a frozen node is reported as silent, and the others still answer', async () => {
+  const { url: redisUrl } = await startRedis();
+  const [relay, frozen] = [await startRelay({ redisUrl }), await spawnRelay({ RELAY_REDIS_URL: redisUrl })];
+  await expect.poll(async () => (await api(relay, 'overview')).nodes.length).toBe(2);
+  frozen.child.kill('SIGSTOP');
+  expect(await api(relay, 'overview')).toMatchObject({ nodes: [{ store: 'up' }], silentNodes: 1 });
+});
+
+test('the tail follows one account, and nothing is published once nobody watches', async () => {
+  const { redis, a, b } = await twoNodes();
+  const [bob, other] = [await withMail(b, 0), await withMail(b, 0)];
+  const events = await tail(a, `account=${bob.account}`);
+  await sendMail(b, other.sendKey);
+  await sendMail(b, bob.sendKey);
+  await expect.poll(() => [...events]).toMatchObject([{ type: 'message.queued', account: bob.account, depth: 1 }]);
+
+  events.leave();
+  // A refusal publishes nothing by itself, so any publication during them is the tail's.
+  const publications = async () =>
+    /calls=\d+/.exec(await redis.call('INFO', 'commandstats').then((all) => all.split('spublish')[1]))[0];
+  const isQuiet = async () => {
+    const [before, until] = [await publications(), Date.now() + 2500];
+    while (Date.now() < until) await post(b.url, sendKeyEnvelope(createSendKey()));
+    return before === (await publications());
+  };
+  await expect.poll(isQuiet, { timeout: 30_000 }).toBe(true);
+});
+
+test('mail for a live agent reaches the index too, without a look-up', async () => {
+  const relay = await startRelay();
+  const { wallet, sendKey } = await withMail(relay, 0);
+  await wallet.live();
+  // Going live and starting up each cause a survey, which must be over before the mail comes.
+  const settledAt = Date.now() + 2500;
+  await expect.poll(async () => (await api(relay, 'overview')).at).toBeGreaterThan(settledAt);
+  await sendMail(relay, sendKey, 2);
+  await expect.poll(() => backlog(relay), { timeout: 30_000 }).toMatchObject({ messages: 2, queues: 1 });
+});
+
+test('the tail misses nothing while Redis restarts', async () => {
+  const { redis, a } = await twoNodes();
+  const events = await tail(a, 'types=message.refused');
+  await post(a.url, '');
+  await expect.poll(() => events.length).toBe(1);
+  await redis.kill();
+  await post(a.url, sendKeyEnvelope(createSendKey()));
+  await redis.start();
+  await expect.poll(() => events.map(({ code }) => code)).toEqual(['empty-body', 'store-unavailable']);
+});

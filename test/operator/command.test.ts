@@ -1,0 +1,96 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { freePort, startRedis } from '../support/redis.ts';
+import { spawnCommand, spawnRelay, startRelay, temporaryFolder } from '../support/relay.ts';
+import { enrolled } from '../support/wallet.ts';
+import { adminFetch, lookUp, sendMail } from './operator.ts';
+
+async function admin(args, env, input = '') {
+  const { child, exited, output } = spawnCommand(['admin', ...args], env);
+  child.stdin.end(input);
+  return { code: await exited, text: output() };
+}
+
+async function relayWithMail(count) {
+  const relay = await startRelay();
+  const bob = await enrolled(relay);
+  const sendKey = await bob.sendKey();
+  await sendMail(relay, sendKey, count);
+  const { account } = await lookUp(relay, bob.did);
+  return { relay, bob, sendKey, account, env: { RELAY_DATA_DIR: relay.dataDir } };
+}
+
+test('beside a relay it needs no flags to show totals, queues and an account', async () => {
+  const { bob, account, env } = await relayWithMail(3);
+  expect((await admin([], env)).text).toMatch(/^Waiting +3 messages .* in 1 queue.*\nMessages +3 stored, 0 delivered/m);
+  expect((await admin(['queues', 'deepest'], env)).text).toMatch(new RegExp(`^${account} +offline +3 `, 'm'));
+  const { code, text } = await admin(['account', bob.did], env);
+  expect([code, text]).toEqual([
+    0,
+    expect.stringMatching(/Waiting +3 messages.*Live sockets +0.*stored, nobody live/s),
+  ]);
+});
+
+test('a purge asks first, and deletes nothing unless the answer is yes', async () => {
+  const { relay, bob, sendKey, account, env } = await relayWithMail(2);
+  for (const answer of ['', 'n\n']) {
+    const { code, text } = await admin(['purge', bob.did], env, answer);
+    expect([code, text]).toEqual([1, expect.stringContaining(`Delete 2 messages waiting for ${account}`)]);
+  }
+  expect(await bob.status()).toMatchObject({ message_count: 2 });
+  expect((await admin(['purge', bob.did], env, ' Yes\r\n')).text).toContain('Deleted 2 messages');
+  await sendMail(relay, sendKey);
+  expect(JSON.parse((await admin(['purge', account, '--yes', '--json'], env)).text).count).toBe(1);
+  expect(await bob.status()).toMatchObject({ message_count: 0 });
+});
+
+test('it blocks and unblocks, and a tail prints events until the relay stops', async () => {
+  const { relay, bob, sendKey, account, env } = await relayWithMail(0);
+  const tail = spawnCommand(['admin', 'tail', bob.did], env);
+  await expect.poll(() => sendMail(relay, sendKey).then(tail.output), { interval: 200 }).toContain('message.queued');
+  await admin(['block', bob.did], env);
+  await expect(bob.poll()).rejects.toThrow('blocked');
+  await admin(['unblock', account], env);
+  await expect.poll(tail.output).toMatch(new RegExp(`admin.blocked +${account}\n.*admin.unblocked`, 's'));
+  await relay.close();
+  expect(await tail.exited).toBe(1);
+  expect(tail.output()).toMatch(/\npickup-relay: The relay has ended the stream of events.*\n$/);
+});
+
+test('the generated token comes from a command and is never in the log', async () => {
+  const relay = await spawnRelay();
+  const adminToken = (await admin(['token', '--data-dir', relay.dataDir])).text.trim();
+  expect((await adminFetch({ ...relay, adminToken }, '/metrics')).status).toBe(200);
+  expect((await admin(['console', '--data-dir', relay.dataDir])).text).toBe(`${relay.adminUrl}/#token=${adminToken}\n`);
+  expect(statSync(join(relay.dataDir, 'admin.json')).mode & 0o777).toBe(0o600);
+  relay.child.kill();
+  await relay.exited;
+  expect(relay.output()).not.toContain(adminToken);
+});
+
+test('with RELAY_REDIS_URL it finds the token in Redis, and writes nothing to one that no relay has used', async () => {
+  const [redis, adminPort] = [await startRedis(), await freePort()];
+  const env = { RELAY_REDIS_URL: redis.url, RELAY_ADMIN_PORT: String(adminPort) };
+  expect((await admin(['token'], env)).text).toContain('No relay has used this Redis');
+  expect(await redis.call('DBSIZE')).toBe(0);
+  await startRelay({ redisUrl: redis.url, adminPort, nodeName: 'the-node' });
+  expect((await admin([], env)).text).toMatch(/^Nodes +the-node$/m);
+});
+
+test('what goes wrong is said in one line', async () => {
+  const relay = await startRelay();
+  const env = { RELAY_DATA_DIR: relay.dataDir };
+  for (const [args, cause] of [
+    [['--data-dir', temporaryFolder()], 'No relay is running on'],
+    [['--url', `127.0.0.1:${await freePort()}`], 'No relay answers at'],
+    [['--url', `${relay.url}/`], "is not a relay's admin port"],
+    [['--admin-token', 'wrong'], 'refused the token'],
+    [['purge'], 'Name the account'],
+    [['account', 'Bob'], 'not a DID'],
+    [['explode'], 'no such action'],
+  ]) {
+    const { code, text } = await admin(args, env);
+    expect([code, text]).toEqual([1, expect.stringMatching(new RegExp(`^pickup-relay: .*${cause}.*\n$`))]);
+  }
+}, 120_000);

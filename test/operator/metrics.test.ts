@@ -1,0 +1,142 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { countEvent, quantileMs } from '../../src/operator/counts.ts';
+import { startRedis } from '../support/redis.ts';
+import { spawnRelay, startRelay } from '../support/relay.ts';
+import { createSendKey, enrolled, post, sendKeyEnvelope } from '../support/wallet.ts';
+import { api, backlog, logOf, lookUp, scrape, sendMail, startReceiver } from './operator.ts';
+
+const adminToken = 'a-token-for-tests';
+
+test('the metrics count each outcome, and no series names an account', async () => {
+  const relay = await startRelay();
+  const bob = await enrolled(relay);
+  const sendKey = await bob.sendKey();
+  const envelope = sendKeyEnvelope(sendKey);
+  for (const body of [envelope, envelope, sendKeyEnvelope(createSendKey()), '{']) await post(relay.url, body);
+  await bob.acknowledge(await bob.poll());
+  const socket = await bob.live();
+  await bob.connect();
+  await sendMail(relay, sendKey, 3);
+  await socket.acknowledge((await socket.pushes(3)).slice(0, 1));
+
+  await expect
+    .poll(() => scrape(relay))
+    .toMatchObject({
+      'messages_queued_total{recipient="offline"}': 1,
+      'messages_queued_total{recipient="live"}': 3,
+      'messages_delivered_total{via="poll"}': 1,
+      'messages_delivered_total{via="push"}': 3,
+      'message_bytes_total{outcome="queued"}': 4 * envelope.length,
+      messages_acknowledged_total: 2,
+      messages_duplicate_total: 1,
+      'refusals_total{code="unknown-recipient"}': 1,
+      'refusals_total{code="malformed"}': 1,
+      'refusals_total{code="queue-full"}': 0,
+      enrolments_total: 1,
+      push_seconds_count: 3,
+      'push_seconds_bucket{le="60"}': 3,
+      acknowledge_seconds_count: 2,
+      sockets: 2,
+      live_sockets: 1,
+      fleet_waiting_messages: 2,
+      fleet_waiting_bytes: 2 * envelope.length,
+      'store_state{state="up"}': 1,
+    });
+  expect(Object.keys(await scrape(relay)).join()).not.toContain((await lookUp(relay, bob.did)).account);
+  await socket.drop();
+  await expect.poll(() => scrape(relay)).toMatchObject({ sockets: 1, live_sockets: 0 });
+});
+
+test('a quantile lies in the bucket of the wait that it stands for', () => {
+  const counts = {};
+  const waited = (count, waitedMs) => countEvent(counts, { type: 'message.acknowledged', count, waitedMs }, 'kind');
+  expect(quantileMs(counts, 'acknowledge', 0.5)).toBeNull();
+  waited(50, 1);
+  waited(48, 7);
+  waited(2, 1500);
+  expect([0.25, 0.74, 0.99].map((share) => quantileMs(counts, 'acknowledge', share))).toEqual([0.5, 7.5, 1500]);
+  waited(1000, 1e12);
+  expect(quantileMs(counts, 'acknowledge', 0.99)).toBe(86_400_000);
+});
+
+test('a stalled event loop shows as lag', async () => {
+  const relay = await startRelay();
+  const afterStall = async () => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+    return (await scrape(relay)).event_loop_lag_seconds;
+  };
+  await expect.poll(afterStall, { interval: 300 }).toBeGreaterThan(0.3);
+});
+
+test("the metrics sum over workers, and keep a dead worker's counts but not its sockets", async () => {
+  const relay = { ...(await spawnRelay({ RELAY_WORKERS: '2', RELAY_ADMIN_TOKEN: adminToken })), adminToken };
+  const bob = await enrolled(relay);
+  const pidsOf = (type) => logOf(relay).flatMap((line) => (line.type === type ? line.pid : []));
+  let opened = 0;
+  while (new Set(pidsOf('socket.live')).size < 2) {
+    await bob.live();
+    await expect.poll(() => pidsOf('socket.live').length).toBe(++opened);
+  }
+  await expect.poll(() => scrape(relay)).toMatchObject({ sockets: opened, sockets_opened_total: opened });
+  expect((await lookUp(relay, bob.did)).liveSockets).toBe(opened);
+
+  process.kill(pidsOf('socket.live').at(-1), 'SIGKILL');
+  await expect.poll(() => scrape(relay)).toMatchObject({ sockets: opened - 1, sockets_opened_total: opened });
+});
+
+test.each(['kill', 'freeze'])('the metrics and the overview answer after Redis gets a %s', async (fault) => {
+  const redis = await startRedis();
+  const relay = await startRelay({ redisUrl: redis.url });
+  await sendMail(relay, await (await enrolled(relay)).sendKey(), 2);
+  await redis[fault]();
+  expect((await scrape(relay))['messages_queued_total{recipient="offline"}']).toBe(2);
+  await expect.poll(async () => (await scrape(relay))['store_state{state="down"}']).toBe(1);
+  expect(await scrape(relay)).not.toHaveProperty('fleet_waiting_messages');
+  expect(await api(relay, 'overview')).toMatchObject({ store: 'down', backlog: null, totals: { queued: 2 } });
+
+  await (fault === 'kill' ? redis.start() : redis.thaw());
+  await expect.poll(() => backlog(relay)).toMatchObject({ messages: 2 });
+});
+
+test('an idle relay writes nothing to Redis, even while it is watched', async () => {
+  const [redis, receiver] = [await startRedis(), await startReceiver()];
+  const relay = await startRelay({ redisUrl: redis.url, ...receiver.settings });
+  const bob = await enrolled(relay);
+  await sendMail(relay, await bob.sendKey());
+  await lookUp(relay, bob.did);
+  await expect.poll(async () => (await api(relay, 'overview')).webhook).toMatchObject({ waiting: 0, delivered: 3 });
+
+  const [written, since] = [await redis.info('aof_current_size'), Date.now()];
+  const watch = () =>
+    Promise.all([api(relay, 'overview'), api(relay, 'queues'), lookUp(relay, bob.did), scrape(relay)]);
+  await expect.poll(async () => (await watch())[0].at, { interval: 250 }).toBeGreaterThan(since + 3000);
+  expect(await redis.info('aof_current_size')).toBe(written);
+});
+
+test('with the delivery log and metrics off, only what an operator does to mail is recorded', async () => {
+  const redis = await startRedis();
+  const off = { RELAY_DELIVERY_LOG: 'off', RELAY_METRICS: 'off' };
+  const relay = {
+    ...(await spawnRelay({ ...off, RELAY_REDIS_URL: redis.url, RELAY_ADMIN_TOKEN: adminToken })),
+    adminToken,
+  };
+  const bob = await enrolled(relay);
+  await sendMail(relay, await bob.sendKey(), 2);
+  const { account, upTo, ...report } = await lookUp(relay, bob.did);
+  expect(report).toMatchObject({ messages: 2, outcomes: [] });
+  await api(relay, 'purge', { account, upTo });
+
+  await expect.poll(() => logOf(relay).flatMap(({ type }) => type ?? [])).toEqual(['admin.purged']);
+  expect(Object.keys(await scrape(relay)).filter((name) => !name.startsWith('store_state'))).toEqual([]);
+  expect(await redis.call('KEYS', 'pr:queues*')).toEqual([]);
+});
+
+test('the alert rules and the manual name only metrics that exist, and the manual names them all', async () => {
+  const relay = await startRelay((await startReceiver()).settings);
+  const series = Object.keys(await scrape(relay)).map((name) => name.replace(/(_bucket|_sum|_count)?(\{.*)?$/, ''));
+  const namesIn = (file, pattern) =>
+    readFileSync(new URL(`../../docs/${file}`, import.meta.url), 'utf8').match(pattern);
+  expect(series).toEqual(expect.arrayContaining(namesIn('alerts.yml', /(?<=pickup_relay_)\w+\b(?!\*)/g)));
+  expect(new Set(namesIn('metrics.md', /(?<=^\| `)\w+/gm))).toEqual(new Set(series));
+});
