@@ -54,6 +54,8 @@ test('mail that waits behind a failure counts against its connection before it h
   await say(toBob, 'slow', 'slow');
   await say(other, 'good');
   await expect.poll(() => handled).toEqual(['good']);
+  expect(bob.codes()).toContain('inbox-full');
+  await expect.poll(bob.waiting).toBe(2);
   slow.open();
 });
 

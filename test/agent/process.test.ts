@@ -1,13 +1,27 @@
 import { execFileSync, fork, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { build } from 'esbuild';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { temporaryFolder } from '../support/relay.ts';
 import { connect, numbers, say, shareRelay, startAgent } from './support/agents.ts';
 
 const relay = shareRelay();
+let script;
+
+// Compiled once: the tests start it many times.
+beforeAll(async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'relay-test-'));
+  symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
+  script = join(folder, 'agent.mjs');
+  const entryPoints = ['test/agent/support/agent-process.ts'];
+  const external = ['level', 'ws', 'request-filtering-agent', 'sodium-native'];
+  await build({ entryPoints, outfile: script, bundle: true, platform: 'node', format: 'esm', external });
+  return () => rmSync(folder, { recursive: true });
+});
 
 /** Alice runs in the test. Bob is connected to her, then closed, to be run as a process. */
 async function prepare() {
@@ -24,8 +38,7 @@ async function prepare() {
 
   async function runBob(options = {}) {
     const argument = JSON.stringify({ relay: relay.url, storage: bob.storage, journal, ...options });
-    const script = new URL('support/agent-process.ts', import.meta.url);
-    const child = fork(script, [argument], { execArgv: ['--import', 'tsx'], silent: true });
+    const child = fork(script, [argument], { execArgv: [], silent: true });
     onTestFinished(() => void child.kill('SIGKILL'));
     const run = { child, ended: once(child, 'close'), errors: [], stderr: '' };
     child.stderr.on('data', (chunk) => (run.stderr += chunk));
