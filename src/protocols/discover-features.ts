@@ -1,11 +1,10 @@
 import { z } from 'zod';
-import { listUpTo } from './fields.ts';
 import { type Protocol, parse } from './request.ts';
 
 const URI = 'https://didcomm.org/discover-features/2.0';
 
 const query = z.object({ 'feature-type': z.string(), match: z.string().max(1024) });
-const queries = z.object({ queries: listUpTo(100, query) });
+const queries = z.object({ queries: z.array(query).max(100) });
 
 /** Answers from the table that messages are dispatched by, so it cannot claim more or less than is served. */
 export function discoverFeatures(others: Protocol[]): Protocol {

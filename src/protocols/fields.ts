@@ -10,9 +10,6 @@ export function recipientKeyOf(written: string): string | undefined {
   return isDid(text) ? canonicalDid(text) : undefined;
 }
 
-/** A list whose length is checked before its items, since each bad item costs an error of its own. */
-export const listUpTo = <T>(most: number, item: z.ZodType<T>) => z.array(z.unknown()).max(most).pipe(z.array(item));
-
 /** A whole number from 0. Some wallets write it as a string, or as their largest integer to mean no limit. */
 export const count = z.preprocess(
   (value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value),

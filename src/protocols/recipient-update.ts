@@ -3,7 +3,7 @@ import { MAX_DID_LENGTH } from '../didcomm/index.ts';
 import { Refusal } from '../problems.ts';
 import type { KeyChange } from '../store/routes.ts';
 import { namedRecipient } from './dialects.ts';
-import { listUpTo, recipientKeyOf } from './fields.ts';
+import { recipientKeyOf } from './fields.ts';
 import { type Mediator, parse, type Request } from './request.ts';
 
 const MAX_UPDATES = 10_000;
@@ -12,7 +12,7 @@ const LANES = 100;
 
 const name = z.string().max(MAX_DID_LENGTH).nullish();
 const update = z.object({ recipient_did: name, recipient_key: name, action: z.string().max(100) });
-const body = z.object({ updates: listUpTo(MAX_UPDATES, update) });
+const body = z.object({ updates: z.array(update).max(MAX_UPDATES) });
 
 type Result = 'success' | 'no_change' | 'client_error' | 'server_error';
 
