@@ -1,5 +1,5 @@
 import { consoleLink } from '../relay/admin-access.ts';
-import { createLog } from '../relay/log.ts';
+import { createLog, exitAfterLog } from '../relay/log.ts';
 import { startRelay } from '../relay/relay.ts';
 import { describeSettings, readOptions, unknownVariables } from '../relay/setting-sources.ts';
 import { flagName, parseSettings, variableName } from '../relay/settings.ts';
@@ -42,5 +42,5 @@ export async function run(args: string[]): Promise<number> {
   await stop;
   await relay.close();
   log.info('stopped');
-  return 0;
+  return exitAfterLog(log, 0);
 }

@@ -1,33 +1,26 @@
 import type { Readable } from 'node:stream';
-import { destination, type Logger, pino } from 'pino';
+import { type Logger, pino } from 'pino';
 import pretty from 'pino-pretty';
-import { KiB, MiB } from './setting-types.ts';
+import { LogOutput } from './log-output.ts';
 import type { Settings } from './settings.ts';
 
-/** Where the log is JSON lines, `writeLines` adds some that another process has made. */
-export type Log = Logger & { writeLines?(lines: Buffer): unknown };
+/** Where the log is JSON lines, `output` is what they are written to. */
+export type Log = Logger & { output?: LogOutput };
 
-/** A write costs more than many lines, so they are gathered, for at most 100 ms. */
-const GATHERING = { minLength: 16 * KiB, maxWrite: 256 * KiB, periodicFlush: 100, contentMode: 'buffer' } as const;
-
-/** JSON lines, or readable ones at a terminal. A reader that stalls costs lines, never memory or mail. */
+/** JSON lines, or readable ones at a terminal. */
 export function createLog(level: Settings['logLevel']): Log {
   if (level === 'silent') return pino({ level });
   const options = { level, base: { pid: process.pid } };
   if (process.stdout.isTTY) return pino(options, pretty({ ignore: 'pid', singleLine: true }));
-  const output = destination({ dest: 1, sync: false, maxLength: 16 * MiB, ...GATHERING });
-  // The types know only text, which costs a pass over all that is gathered for each line.
-  const writeLines = (lines: Buffer) => output.write(lines as unknown as string);
-  const log = pino(options, { write: (line) => writeLines(Buffer.from(line)) });
-  let droppedBytes = 0;
-  output.on('drop', (lines) => {
-    droppedBytes += lines.length;
-  });
-  output.on('drain', () => {
-    if (droppedBytes > 0) log.warn({ droppedBytes }, 'log lines were dropped because their reader was too slow');
-    droppedBytes = 0;
-  });
-  return Object.assign(log, { writeLines });
+  const output = new LogOutput((droppedBytes) => log.warn({ droppedBytes }, 'log lines were dropped unread'));
+  const log: Logger = pino(options, { write: (line) => output.write(Buffer.from(line)) });
+  return Object.assign(log, { output });
+}
+
+/** Ends the process once its last lines are out, or their reader has been given up. */
+export async function exitAfterLog(log: Log, code: number): Promise<never> {
+  await log.output?.finish();
+  process.exit(code);
 }
 
 /** Passes a worker's output on in whole lines. Two processes that wrote to one pipe would mix theirs. */
@@ -36,7 +29,7 @@ export function relayLines(source: Readable, log: Log): void {
   source.on('data', (chunk: Buffer) => {
     const text = Buffer.concat([rest, chunk]);
     const end = text.lastIndexOf('\n') + 1;
-    log.writeLines?.(text.subarray(0, end));
+    log.output?.write(text.subarray(0, end));
     rest = text.subarray(end);
   });
 }

@@ -25,7 +25,9 @@ export interface Relay {
 /** Starts a relay in this process. The environment is not read. */
 export async function createRelay(options: RelayOptions = {}): Promise<Relay> {
   const settings = parseSettings(options);
-  return startRelay(settings, createLog(settings.logLevel));
+  const log = createLog(settings.logLevel);
+  const relay = await startRelay(settings, log);
+  return { ...relay, close: () => relay.close().then(() => log.output?.finish()) };
 }
 
 export function startRelay(settings: Settings, log: Log): Promise<Relay> {

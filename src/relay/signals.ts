@@ -1,4 +1,4 @@
-import { type Log, logBug } from './log.ts';
+import { exitAfterLog, type Log, logBug } from './log.ts';
 
 /** Resolves on SIGTERM, SIGINT or SIGHUP. A repeat changes nothing, since npm and terminals send several. */
 export function stopRequested(): Promise<void> {
@@ -11,6 +11,6 @@ export function stopRequested(): Promise<void> {
 export function exitOnBugs(log: Log): void {
   process.on('uncaughtException', (error) => {
     logBug(log, error);
-    process.exit(1);
+    exitAfterLog(log, 1);
   });
 }

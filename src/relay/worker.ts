@@ -1,4 +1,4 @@
-import { createLog } from './log.ts';
+import { createLog, exitAfterLog } from './log.ts';
 import { serve } from './node.ts';
 import { parseSettings } from './settings.ts';
 import { exitOnBugs, stopRequested } from './signals.ts';
@@ -7,7 +7,7 @@ import { ASSIGNMENT, type Assignment, type WorkerReport } from './workers.ts';
 
 /** The program of one worker process. */
 
-// The primary has died, and with it the log's reader. An ordinary exit would try to flush the log for ever.
+// The primary has died, and with it the log's reader. Nothing may keep this process from ending too.
 process.prependListener('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 
 const report = (message: WorkerReport) => new Promise((resolve) => process.send?.(message, resolve));
@@ -24,8 +24,8 @@ try {
   await report({ listening: addresses });
   await stop;
   await close();
-  process.exit(0);
+  await exitAfterLog(log, 0);
 } catch (error) {
   await report({ failed: (error as Error).message });
-  process.exit(1);
+  await exitAfterLog(log, 1);
 }

@@ -57,7 +57,7 @@ class Workers {
     this.#log = log;
     const extension = import.meta.url.slice(import.meta.url.lastIndexOf('.'));
     const exec = fileURLToPath(new URL(`./worker${extension}`, import.meta.url));
-    cluster.setupPrimary({ exec, args: [], stdio: ['ignore', log.writeLines ? 'pipe' : 'inherit', 'inherit', 'ipc'] });
+    cluster.setupPrimary({ exec, args: [], stdio: ['ignore', log.output ? 'pipe' : 'inherit', 'inherit', 'ipc'] });
   }
 
   async start(count: number): Promise<Addresses> {

@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { expect, onTestFinished } from 'vitest';
-import { createSendKey, openSocket, post, sendKeyEnvelope } from '../support/wallet.ts';
+import { openSocket, post, sendKeyEnvelope } from '../support/wallet.ts';
 
 /** A request to the admin port with the relay's token. With a body it is a POST. */
 export const adminFetch = ({ adminUrl, adminToken }, path, body = undefined, signal = undefined) =>
@@ -52,7 +52,7 @@ export async function sendMail({ url }, sendKey, count = 1, payload = 'payload')
 /** Each is one `message.refused`. */
 export async function causeRefusals({ url }, count) {
   const { ws, receipts } = await openSocket(url, { receipts: true });
-  const envelope = sendKeyEnvelope(createSendKey());
+  const envelope = sendKeyEnvelope('too short');
   for (let i = 0; i < count; i++) ws.send(envelope);
   await expect.poll(() => receipts.length).toBe(count);
 }
