@@ -1,5 +1,6 @@
 /** Claims up to this size may use the last quarter of a budget, so large messages never shut out small ones. */
 export const SMALL_CLAIM = 64 * 1024;
+const LARGE_PART = 0.75;
 
 /** Bytes that may be held in memory at once, in total and by one owner. Invariant: `used` is the sum of all claims. */
 export class Budget {
@@ -13,9 +14,14 @@ export class Budget {
     this.#share = share;
   }
 
+  /** The largest claim that can ever be allowed. */
+  get largest(): number {
+    return this.#total * LARGE_PART;
+  }
+
   /** An owner's only claim may exceed its share, or a message larger than the share could never pass. */
   allows(owner: unknown, from: number, to: number): boolean {
-    const part = to <= SMALL_CLAIM ? 1 : 0.75;
+    const part = to <= SMALL_CLAIM ? 1 : LARGE_PART;
     const others = (this.#held.get(owner) ?? 0) - from;
     return this.#used - from + to <= this.#total * part && (others === 0 || others + to <= this.#share * part);
   }
@@ -45,6 +51,11 @@ export class Claim {
     if (bytes > this.#bytes && !this.#budget.allows(this.#owner, this.#bytes, bytes)) return false;
     this.set(bytes);
     return true;
+  }
+
+  /** Like `resize`, for a message that must pass even if it was stored under a larger budget. */
+  makeRoom(bytes: number): boolean {
+    return this.resize(Math.min(bytes, this.#budget.largest));
   }
 
   /** Records memory that is already in use. */

@@ -31,7 +31,7 @@ export async function readBatch(claim: Claim, limit: number, read: Read): Promis
 async function waitForRoom(claim: Claim, bytes: number): Promise<void> {
   const deadline = performance.now() + PATIENCE_MS;
   claim.release();
-  while (!claim.resize(bytes)) {
+  while (!claim.makeRoom(bytes)) {
     if (performance.now() > deadline) throw new Refusal('busy');
     await sleep(50);
   }

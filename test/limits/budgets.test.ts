@@ -92,3 +92,14 @@ test.each([
     expect(await eve.status()).toMatchObject({ message_count: count });
   },
 );
+
+test('mail that was stored before the send budget was lowered below its size still goes out', async () => {
+  const { url: redisUrl } = await startRedis();
+  const before = await startRelay({ redisUrl });
+  const after = await startRelay({ redisUrl, publicUrl: before.url, maxMessageBytes: MiB / 2, sendBudgetBytes: MiB });
+  const bob = await enrolled(after);
+  expect(await post(before.url, sendKeyEnvelope(await bob.sendKey(), 'x'.repeat(2 * MiB)))).toMatchObject({
+    status: 200,
+  });
+  expect(await bob.poll()).toHaveLength(1);
+});
