@@ -52,3 +52,22 @@ test('a Redis that is missing or unreachable gives one plain line', SLOW, async 
     expect(output().trim().split('\n')).toEqual([expect.stringContaining(cases[i][1])]);
   }
 });
+
+test(
+  "a Redis that comes back empty gets the relay's keys again, and one with other keys is not used",
+  SLOW,
+  async () => {
+    const redis = await startRedis();
+    const node = await startNode({ RELAY_REDIS_URL: redis.url });
+    const secrets = () => redis.call('HGET', 'pr:meta', 'secrets');
+    const ours = await secrets();
+    await redis.call('FLUSHALL');
+    await redis.call('CLIENT', 'KILL', 'TYPE', 'normal');
+    await expect.poll(secrets).toBe(ours);
+
+    await redis.call('HSET', 'pr:meta', 'secrets', '{}');
+    await redis.call('CLIENT', 'KILL', 'TYPE', 'normal');
+    await expect.poll(() => node.output).toContain("Redis now holds another relay's keys");
+    expect(await node.ready()).toBe(503);
+  },
+);

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { chmod, copyFile, symlink } from 'node:fs/promises';
+import { appendFile, chmod, copyFile, symlink } from 'node:fs/promises';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -120,4 +120,14 @@ test('a snapshot taken while the relay runs restores its keys and mail', async (
   await copyFile(join(first.dataDir, 'dump.rdb'), join(dataDir, 'appendonly.aof'));
   expect((await startRelay({ ...place, dataDir })).did).toBe(first.did);
   expect(await mailbox.drain()).toEqual(['before']);
+});
+
+test('a log with a cut-off end is loaded, and a damaged one is named in the refusal', async () => {
+  const { dataDir, close } = await startRelay();
+  await close();
+  const log = join(dataDir, 'appendonlydir', 'appendonly.aof.1.incr.aof');
+  await appendFile(log, '*3\r\n$3\r\nSET');
+  await (await startRelay({ dataDir })).close();
+  await appendFile(log, 'damage\r\n');
+  await expect(startRelay({ dataDir })).rejects.toThrow(/did not start: .*-check-aof/);
 });
