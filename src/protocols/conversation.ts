@@ -79,7 +79,9 @@ export class Conversation implements Talk, Outlet {
   async deliver(mail: Mail[]): Promise<void> {
     if (!this.#live) return;
     const { agent, deliveryType: type } = this.#live;
-    return this.#line.send(agent.seal({ type, body: {}, mail }), agent.binary);
+    // The pause lets all deliveries of this round be sealed before the first is written, which is cheaper than by turns.
+    const text = await Promise.resolve(agent.seal({ type, body: {}, mail }));
+    return this.#line.send(text, agent.binary);
   }
 
   fail(error: unknown): void {

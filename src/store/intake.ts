@@ -103,6 +103,8 @@ export class Intake {
 
   async #serve(account: AccountId, line: Consignment[]): Promise<void> {
     this.#lines.set(account, line);
+    // Mail that arrived together gets here within this tick, and the connection is not written to before its end.
+    await new Promise((resolve) => process.nextTick(resolve));
     while (line.length > 0) {
       const batch = line.splice(0, batchLength(line));
       try {

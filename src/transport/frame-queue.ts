@@ -1,4 +1,5 @@
 import type { Talk } from './handler.ts';
+import type { Round } from './round.ts';
 
 /**
  * The inbound frames of one socket, from arrival until they are answered.
@@ -9,6 +10,7 @@ export class FrameQueue {
   length = 0;
   bytes = 0;
   readonly #talk: Talk;
+  readonly #round: Round;
   readonly #maxRunning: number;
   readonly #onEnded: () => void;
   readonly #waiting: Buffer[] = [];
@@ -18,8 +20,9 @@ export class FrameQueue {
   #holder = 0;
   #whenAlone: (() => void) | undefined;
 
-  constructor(talk: Talk, maxRunning: number, onEnded: () => void) {
+  constructor(talk: Talk, round: Round, maxRunning: number, onEnded: () => void) {
     this.#talk = talk;
+    this.#round = round;
     this.#maxRunning = maxRunning;
     this.#onEnded = onEnded;
   }
@@ -27,8 +30,7 @@ export class FrameQueue {
   push(data: Buffer): void {
     this.length++;
     this.bytes += data.length;
-    this.#waiting.push(data);
-    this.#next();
+    if (this.#waiting.push(data) === 1) this.#round.ended().then(() => this.#next());
   }
 
   #next(): void {

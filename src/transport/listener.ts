@@ -6,6 +6,7 @@ import { type ProblemCode, Refusal } from '../problems.ts';
 import { readBody } from './body.ts';
 import { clientAddresses } from './client-address.ts';
 import { type Resource, sendPreflight, sendProblem, sendReply, sendResource } from './response.ts';
+import { Round } from './round.ts';
 import { Sockets, type SocketsOptions } from './sockets.ts';
 
 export const ENDPOINT = '/didcomm';
@@ -19,7 +20,7 @@ const HTTP_FAULTS: Record<string, ProblemCode> = {
   HPE_HEADER_OVERFLOW: 'too-large',
 };
 
-export interface ListenerOptions extends SocketsOptions {
+export interface ListenerOptions extends Omit<SocketsOptions, 'round'> {
   trustedProxies: string[];
   /** What GET answers, by path. */
   resources: Map<string, () => Resource>;
@@ -40,6 +41,7 @@ export class Listener {
   readonly #server: Server;
   readonly #options: ListenerOptions;
   readonly #clientOf: ReturnType<typeof clientAddresses>;
+  readonly #round = new Round();
   #posts = 0;
   #closing = false;
 
@@ -47,7 +49,7 @@ export class Listener {
     this.#server = server;
     this.#options = options;
     this.#clientOf = clientAddresses(options.trustedProxies);
-    this.sockets = new Sockets(options);
+    this.sockets = new Sockets({ ...options, round: this.#round });
     server.maxConnections = options.maxSockets + HTTP_CONNECTIONS;
     server.on('request', (request, response) => this.#request(request, response));
     server.on('upgrade', (request, stream, head) => this.#upgrade(request, stream, head));
@@ -90,6 +92,7 @@ export class Listener {
     this.#posts++;
     try {
       const body = await this.#read(request, client, claim);
+      await this.#round.ended();
       const reply = body && (await this.#options.handler.post(body, client));
       if (this.#closing) response.shouldKeepAlive = false;
       if (body) sendReply(response, reply);

@@ -7,6 +7,7 @@ import { Refusal } from '../problems.ts';
 import { FrameQueue } from './frame-queue.ts';
 import type { ClientAddress, Handler, Line, Talk } from './handler.ts';
 import { Heartbeat } from './heartbeat.ts';
+import type { Round } from './round.ts';
 import { Sender } from './sender.ts';
 
 export const RECEIPTS = 'pickup-relay.receipts';
@@ -21,6 +22,7 @@ const CHATTER_BYTES = { most: 32 * 1024, perCheck: 1024 };
 
 export interface SocketParts {
   handler: Handler;
+  round: Round;
   receiveBudget: Budget;
   byteRate: Rate;
   emit: Emit;
@@ -62,7 +64,7 @@ export class Socket implements Line {
     this.#heartbeat = new Heartbeat(parts.pingMs);
     this.#sender = new Sender(ws, this.#heartbeat);
     this.#talk = parts.handler.converse(this);
-    this.#frames = new FrameQueue(this.#talk, parts.maxFramesInFlight, () => this.#regulate());
+    this.#frames = new FrameQueue(this.#talk, parts.round, parts.maxFramesInFlight, () => this.#regulate());
     ws.on('message', (data: Buffer) => this.#message(data));
     ws.on('ping', (data) => this.#control(data, false));
     ws.on('pong', (data) => this.#control(data, this.#heartbeat.answered(data.toString())));

@@ -94,7 +94,7 @@ export function gather(redis: Redis): void {
   const { stream } = redis;
   if (stream.writableCorked) return;
   stream.cork();
-  setImmediate(() => stream.uncork());
+  process.nextTick(() => stream.uncork());
 }
 
 /** Turns a reply of names and values in turn into an object. */
