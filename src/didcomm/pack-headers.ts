@@ -35,16 +35,34 @@ function createSenderHeader(kid: string | undefined, enc: CipherName, dialect: D
   return { kid, enc, dialect, alg, apu, opening };
 }
 
-/** `apv`: the digest of the sorted recipient key ids. */
-export function recipientsDigest(to: NamedKey[], dialect: Dialect): Uint8Array {
-  if (dialect !== 'standard') return EMPTY;
+/** What an envelope says of its recipients. */
+export interface RecipientHeaders {
+  /** The digest of the sorted key ids, and the member of the protected header that holds it. */
+  apv: Uint8Array;
+  apvMember: string;
+  /** Each recipient's unprotected header. */
+  headers: string[];
+}
+
+/** For a sole recipient in the standard form, which is nearly every envelope. An entry lives as long as the key. */
+const soleRecipientHeaders = new WeakMap<NamedKey, RecipientHeaders>();
+
+export function recipientHeaders(to: NamedKey[], dialect: Dialect): RecipientHeaders {
+  const sole = to.length === 1 && dialect === 'standard' ? to[0] : undefined;
+  const known = sole && soleRecipientHeaders.get(sole);
+  if (known) return known;
   const kids = to.map(({ kid }) => kid);
-  return primitives.sha256([kids.sort().join('.')]);
+  const apv = dialect === 'standard' ? new Uint8Array(primitives.sha256([[...kids].sort().join('.')])) : EMPTY;
+  const apvMember = apv.length > 0 ? `"apv":"${toBase64url(apv)}",` : '';
+  const made = { apv, apvMember, headers: kids.map((kid) => JSON.stringify({ kid })) };
+  if (sole) soleRecipientHeaders.set(sole, made);
+  return made;
 }
 
-export function protectedHeader(sender: SenderHeader, apv: Uint8Array, ephemeralKey: PublicKey): string {
-  const apvField = apv.length > 0 ? `"apv":"${toBase64url(apv)}",` : '';
-  return sender.opening + toBase64url(`${apvField}"epk":${JSON.stringify(exportPublicJwk(ephemeralKey))}}`);
+export function protectedHeader(
+  sender: SenderHeader,
+  { apvMember }: RecipientHeaders,
+  ephemeralKey: PublicKey,
+): string {
+  return sender.opening + toBase64url(`${apvMember}"epk":${JSON.stringify(exportPublicJwk(ephemeralKey))}}`);
 }
-
-export const recipientHeader = ({ kid }: NamedKey) => `{"kid":${JSON.stringify(kid)}}`;

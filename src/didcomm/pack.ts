@@ -4,7 +4,7 @@ import { toBase64url } from './encoding.ts';
 import { malformed, orElse, unsupported } from './errors.ts';
 import { type Dialect, deriveWrappingKey, staticSecretOf } from './key-agreement.ts';
 import { type Curve, canAgree, invalidKey, type NamedKey, type NamedSecret } from './keys.ts';
-import { protectedHeader, recipientHeader, recipientsDigest, senderHeader } from './pack-headers.ts';
+import { protectedHeader, recipientHeaders, senderHeader } from './pack-headers.ts';
 
 export interface PackOptions {
   /** Keys on one curve, which is the sender's too. */
@@ -20,24 +20,24 @@ export function pack(plaintext: string, options: PackOptions): string {
   const { to, from, cipher: enc = 'A256CBC-HS512', dialect = 'standard' } = options;
   const cipher = contentCipher(enc);
   const sender = senderHeader(from, cipher.name, dialect);
-  const apv = recipientsDigest(to, dialect);
+  const addressees = recipientHeaders(to, dialect);
   const ephemeral = primitives.ephemeralKey(commonCurve(to, from));
-  const header = protectedHeader(sender, apv, ephemeral.publicKey);
+  const header = protectedHeader(sender, addressees, ephemeral.publicKey);
   const contentKey = primitives.randomBytes(cipher.keyLength);
   const iv = primitives.randomBytes(cipher.ivLength);
   const { ciphertext, tag } = cipher.encrypt(contentKey, iv, header, plaintext);
 
-  const wrapFor = (recipient: NamedKey) => {
+  const wrapFor = (recipient: NamedKey, i: number) => {
     const wrappingKey = deriveWrappingKey({
       alg: sender.alg,
       ephemeralSecret: ephemeral.agree(recipient.key),
       staticSecret: from && staticSecretOf(from.key, recipient.key),
       apu: sender.apu,
-      apv,
+      apv: addressees.apv,
       tag: from && dialect === 'standard' ? tag : undefined,
     });
     const wrapped = toBase64url(primitives.wrapKey(wrappingKey, contentKey));
-    return `{"header":${recipientHeader(recipient)},"encrypted_key":"${wrapped}"}`;
+    return `{"header":${addressees.headers[i]},"encrypted_key":"${wrapped}"}`;
   };
   const recipients = orElse(() => to.map(wrapFor).join(), invalidKey);
 

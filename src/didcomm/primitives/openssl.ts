@@ -11,10 +11,18 @@ const decoder = new TextDecoder('utf-8', { fatal: true });
 
 const toBase64url = (data: Part) => (Buffer.isBuffer(data) ? data : gather([data])).toString('base64url');
 
-/** Node's decoder skips what it does not understand, so the text must also be what the bytes encode to. */
+/**
+ * Node's decoder takes both alphabets, skips or stops at other ASCII, reads only the low byte of wider characters and
+ * ignores spare bits. Each is ruled out without encoding all the bytes again.
+ */
 function fromBase64url(text: string): Uint8Array {
   const bytes = Buffer.from(text, 'base64url');
-  if (bytes.toString('base64url') !== text) throw new SyntaxError('Not base64url');
+  const whole = Math.floor(bytes.length / 3);
+  const plain = Buffer.byteLength(text) === text.length && !text.includes('+') && !text.includes('/');
+  const nothingSkipped = bytes.length === Math.floor((text.length * 3) / 4);
+  if (!plain || !nothingSkipped || bytes.toString('base64url', 3 * whole) !== text.slice(4 * whole)) {
+    throw new SyntaxError('Not base64url');
+  }
   return bytes;
 }
 
@@ -62,7 +70,8 @@ export const openssl: Primitives = {
   concat: (parts) => Buffer.from(gather(parts)),
   randomBytes,
 
-  sha256: (parts) => hash('sha256', gather(parts), 'buffer'),
+  // By way of text the digest lands in Buffer's pool, which is far cheaper than memory of its own.
+  sha256: (parts) => Buffer.from(hash('sha256', gather(parts), 'binary'), 'binary'),
   hmacSha512Half: (key, parts) => createHmac('sha512', key).update(gather(parts)).digest().subarray(0, 32),
   wrapKey: (kek, key) => createCipheriv('id-aes256-wrap', kek, KEY_WRAP_IV).update(key),
   unwrapKey: (kek, wrapped) => createDecipheriv('id-aes256-wrap', kek, KEY_WRAP_IV).update(wrapped),

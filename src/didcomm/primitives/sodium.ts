@@ -1,13 +1,17 @@
 import { createRequire } from 'node:module';
 import { gather, randomBytes } from './buffers.ts';
-import type { Aead, EphemeralKey, Primitives } from './contract.ts';
+import type { Aead, EphemeralKey, Part, Primitives } from './contract.ts';
 import { openssl } from './openssl.ts';
 
 type Bytes = Uint8Array;
 
+/** Up to here, making and collecting an Hmac object costs more than OpenSSL's faster SHA-512 saves. */
+const SHORT_BYTES = 4096;
+
 /** The part of sodium-native that is used. Each function writes into its leading arguments, and throws on failure. */
 interface Sodium {
   crypto_scalarmult(shared: Bytes, secret: Bytes, peer: Bytes): void;
+  crypto_auth(tag: Bytes, data: Bytes, key: Bytes): void;
   crypto_scalarmult_base(publicKey: Bytes, secret: Bytes): void;
   crypto_aead_xchacha20poly1305_ietf_encrypt_detached(
     ...args: [ciphertext: Bytes, tag: Bytes, plaintext: Bytes, aad: Bytes, unused: null, iv: Bytes, key: Bytes]
@@ -26,7 +30,7 @@ export function loadSodium(): Sodium | undefined {
   }
 }
 
-/** libsodium takes over where it is faster: X25519, which it does on bare bytes, and XChaCha20-Poly1305. */
+/** libsodium takes over where it is faster: X25519, which it does on bare bytes, short HMACs and XChaCha20-Poly1305. */
 export function withSodium(sodium: Sodium): Primitives {
   function multiply(secret: Bytes, peer: Bytes): Bytes {
     const shared = Buffer.allocUnsafe(32);
@@ -41,8 +45,16 @@ export function withSodium(sodium: Sodium): Primitives {
     return { publicKey: { curve: 'X25519', bytes }, agree: (peer) => multiply(secret, peer.bytes) };
   }
 
+  function hmacSha512Half(key: Bytes, parts: Part[]): Bytes {
+    if (parts.reduce((sum, part) => sum + part.length, 0) > SHORT_BYTES) return openssl.hmacSha512Half(key, parts);
+    const tag = Buffer.allocUnsafe(32);
+    sodium.crypto_auth(tag, gather(parts), key);
+    return tag;
+  }
+
   return {
     ...openssl,
+    hmacSha512Half,
     xchacha: xchacha(sodium),
     ephemeralKey: (curve) => (curve === 'X25519' ? ephemeralX25519() : openssl.ephemeralKey(curve)),
     agree: (own, peer) => (own.curve === 'X25519' ? multiply(own.bytes, peer.bytes) : openssl.agree(own, peer)),
