@@ -99,6 +99,7 @@ function transportLimits(settings: Settings): Omit<ListenerOptions, 'handler' | 
     maxMessageBytes,
     maxSockets,
     maxSocketsPerAddress,
+    maxHttpConnectionsPerAddress: settings.maxHttpConnectionsPerAddress,
     maxFramesInFlight,
     trustedProxies,
     receiveBudget: new Budget(settings.receiveBudgetBytes, settings.receiveBudgetBytes / 4),

@@ -135,6 +135,9 @@ const limits = {
   maxKeys: whole(1).default(10_000).meta(about('Recipient keys per account')),
   maxSocketsPerAccount: whole(1).default(16).meta(about('Live sockets of one account, in each process')),
   maxSocketsPerAddress: whole(1).default(2000).meta(about('Sockets of one client address, in each process')),
+  maxHttpConnectionsPerAddress: whole(1)
+    .default(2000)
+    .meta(about('Connections of one address beyond its limit on sockets, in each process; not of a trusted proxy')),
   maxSockets: whole(1).default(50_000).meta(about('Sockets in each process')),
   maxFramesInFlight: whole(1, 10_000)
     .default(64)

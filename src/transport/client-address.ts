@@ -1,23 +1,33 @@
 import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import proxyAddr from 'proxy-addr';
 import type { ClientAddress } from './handler.ts';
 
-/** Makes the function that names a request's client. A trusted proxy that names none is not limited. */
-export function clientAddresses(trustedProxies: string[]): (request: IncomingMessage) => ClientAddress {
-  const trusts = proxyAddr.compile(trustedProxies);
-  const peers = new WeakMap<object, { address: ClientAddress }>();
-  return (request) => {
-    const { socket } = request;
-    let peer = peers.get(socket);
+/** Names the client of a connection or a request. A trusted proxy that names none is not limited. */
+export class ClientAddresses {
+  readonly #trusts: ReturnType<typeof proxyAddr.compile>;
+  readonly #peers = new WeakMap<Socket, { address: ClientAddress }>();
+
+  constructor(trustedProxies: string[]) {
+    this.#trusts = proxyAddr.compile(trustedProxies);
+  }
+
+  ofConnection(connection: Socket): ClientAddress {
+    let peer = this.#peers.get(connection);
     if (!peer) {
-      const address = socket.remoteAddress ?? '';
-      peer = { address: trusts(address, 0) ? undefined : subscriber(address) };
-      peers.set(socket, peer);
+      const address = connection.remoteAddress ?? '';
+      peer = { address: this.#trusts(address, 0) ? undefined : subscriber(address) };
+      this.#peers.set(connection, peer);
     }
-    if (peer.address !== undefined || !request.headers['x-forwarded-for']) return peer.address;
-    return subscriber(proxyAddr(request, trusts));
-  };
+    return peer.address;
+  }
+
+  ofRequest(request: IncomingMessage): ClientAddress {
+    const peer = this.ofConnection(request.socket);
+    if (peer !== undefined || !request.headers['x-forwarded-for']) return peer;
+    return subscriber(proxyAddr(request, this.#trusts));
+  }
 }
 
 /** One IPv6 subscriber has a whole /64. Some proxies add the client's port. */

@@ -1,10 +1,12 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Claim } from '../limits/budget.ts';
 import { type ProblemCode, Refusal } from '../problems.ts';
 import { readBody } from './body.ts';
-import { clientAddresses } from './client-address.ts';
+import { ClientAddresses } from './client-address.ts';
+import { ConnectionLimit } from './connection-limit.ts';
 import { type Resource, sendPreflight, sendProblem, sendReply, sendResource } from './response.ts';
 import { Round } from './round.ts';
 import { Sockets, type SocketsOptions } from './sockets.ts';
@@ -22,6 +24,7 @@ const HTTP_FAULTS: Record<string, ProblemCode> = {
 
 export interface ListenerOptions extends Omit<SocketsOptions, 'round'> {
   trustedProxies: string[];
+  maxHttpConnectionsPerAddress: number;
   /** What GET answers, by path. */
   resources: Map<string, () => Resource>;
 }
@@ -40,7 +43,8 @@ export class Listener {
   readonly sockets: Sockets;
   readonly #server: Server;
   readonly #options: ListenerOptions;
-  readonly #clientOf: ReturnType<typeof clientAddresses>;
+  readonly #clients: ClientAddresses;
+  readonly #connections: ConnectionLimit;
   readonly #round = new Round();
   #posts = 0;
   #closing = false;
@@ -48,9 +52,11 @@ export class Listener {
   constructor(server: Server, options: ListenerOptions) {
     this.#server = server;
     this.#options = options;
-    this.#clientOf = clientAddresses(options.trustedProxies);
+    this.#clients = new ClientAddresses(options.trustedProxies);
+    this.#connections = new ConnectionLimit(options.maxSocketsPerAddress + options.maxHttpConnectionsPerAddress);
     this.sockets = new Sockets({ ...options, round: this.#round });
     server.maxConnections = options.maxSockets + HTTP_CONNECTIONS;
+    server.on('connection', (connection) => this.#connected(connection));
     server.on('request', (request, response) => this.#request(request, response));
     server.on('upgrade', (request, stream, head) => this.#upgrade(request, stream, head));
     server.on('clientError', (error, stream) => this.#clientError(error, stream));
@@ -74,6 +80,13 @@ export class Listener {
     while ((this.#posts > 0 || this.sockets.size > 0) && performance.now() < deadline);
   }
 
+  #connected(connection: Socket): void {
+    if (this.#connections.admits(this.#clients.ofConnection(connection), connection)) return;
+    this.sockets.refuse(connection, new Refusal('rate-limited', 'This address holds as many connections as it may'));
+    // At once, so that no request is read from it and carried out behind the refusal.
+    connection.destroy();
+  }
+
   #request(request: IncomingMessage, response: ServerResponse): void {
     const { method } = request;
     const path = pathOf(request);
@@ -87,7 +100,7 @@ export class Listener {
   }
 
   async #post(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const client = this.#clientOf(request);
+    const client = this.#clients.ofRequest(request);
     const claim = new Claim(this.#options.receiveBudget, client);
     this.#posts++;
     try {
@@ -120,7 +133,7 @@ export class Listener {
     if (request.headers.upgrade?.toLowerCase() !== 'websocket') this.#declineUpgrade(request, stream, head);
     else if (pathOf(request) !== ENDPOINT) this.sockets.refuse(stream, new Refusal('not-found'));
     else if (this.#closing) this.sockets.refuse(stream, new Refusal('busy', 'The relay is restarting'));
-    else this.sockets.upgrade(request, stream, head, this.#clientOf(request));
+    else this.sockets.upgrade(request, stream, head, this.#clients.ofRequest(request));
   }
 
   /** Node's own answers have no body and no CORS header. */

@@ -40,6 +40,31 @@ test('sockets are limited for each address and for the process, and a closed one
   await expect.poll(() => openSocket(url, from('192.0.2.1'))).toBeDefined();
 });
 
+test('an address holds only so many connections, and a closed one makes room', async () => {
+  const relay = await startRelay({ trustedProxies: 'none', maxSocketsPerAddress: 1, maxHttpConnectionsPerAddress: 1 });
+  const ask = async (...headers) => {
+    const wire = await openWire(relay, requestHead('GET /healthz', ...headers));
+    await expect.poll(wire.received).toContain('}');
+    return wire;
+  };
+  await openSocket(relay.url);
+  // A declined upgrade brings its connection to the server a second time.
+  const kept = await ask('Connection: Upgrade', 'Upgrade: h2c');
+  expect(kept.received()).toMatch(/^HTTP\/1.1 200/);
+  const silent = await openWire(relay);
+  await silent.closed;
+  expect(silent.received()).toMatch(/^HTTP\/1.1 429 .*Retry-After.*"code":"rate-limited"/s);
+  kept.socket.destroy();
+  await expect.poll(async () => (await fetch(`${relay.url}/healthz`)).status).toBe(200);
+});
+
+test('a trusted proxy may hold more connections than an address', async () => {
+  const relay = await startRelay({ maxSocketsPerAddress: 1, maxHttpConnectionsPerAddress: 1 });
+  for (let n = 0; n < 4; n++) {
+    await expect.poll((await openWire(relay, requestHead('GET /healthz'))).received).toContain('200 OK');
+  }
+});
+
 test('a socket has only so many frames in flight', async () => {
   const { relay, redis } = await startInspectable({ maxFramesInFlight: 2 });
   const sendKey = await (await enrolled(relay)).sendKey();
