@@ -48,6 +48,7 @@ export class Session implements Resident {
   #mustRead = false;
   #mustRewind = false;
   #resends = 0;
+  #resentLast = false;
   #sweepAt = performance.now() + SWEEP_MS * (1 + Math.random());
   #state: 'held' | 'idle' | 'pushing' | 'ended' = 'held';
   #hold: Hold | undefined;
@@ -118,8 +119,12 @@ export class Session implements Resident {
     this.doorbell.disconnect();
   }
 
+  get #hasNew(): boolean {
+    return this.#mustRead || this.#cursor < this.#newest;
+  }
+
   get #hasWork(): boolean {
-    return this.#mustRewind || this.#mustRead || this.#cursor < this.#newest || this.#resends > 0;
+    return this.#mustRewind || this.#hasNew || this.#resends > 0;
   }
 
   #release(): void {
@@ -150,7 +155,9 @@ export class Session implements Resident {
       this.#copies = [];
       if (this.#claim.resize(sealedSize(bytesOf(copies)))) return this.#sendNew(copies, last.position);
     }
-    return this.#resends > 0 ? this.#resend() : this.#readNew();
+    // Repeats and new mail take turns, since for a slow reader neither may ever run out.
+    this.#resentLast = this.#resends > 0 && !(this.#resentLast && this.#hasNew);
+    return this.#resentLast ? this.#resend() : this.#readNew();
   }
 
   /** After a break in the link to Redis no position can be trusted, so everything that waits goes out again. */

@@ -1,6 +1,12 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { Budget } from '../../src/limits/budget.ts';
 import { Redelivery } from '../../src/live/redelivery.ts';
+import { Session } from '../../src/live/session.ts';
+import { createLog } from '../../src/relay/log.ts';
+import { parseSettings } from '../../src/relay/settings.ts';
+import { openStore } from '../../src/relay/storage.ts';
 import { startInspectable } from '../store/contents.ts';
+import { startRedis } from '../support/redis.ts';
 import { startRelay } from '../support/relay.ts';
 import { enrolled, mailOf } from '../support/wallet.ts';
 
@@ -34,6 +40,30 @@ test('mail that was acknowledged on another node is not sent again', async () =>
   await socket.status();
   const { length } = socket.pushed;
   expect(contents(await socket.pushes(length + 2)).slice(length)).toEqual([2, 2]);
+});
+
+test('new mail does not wait for a round of repeats to a reader who takes a whole tick over each', async () => {
+  const { url: redisUrl } = await startRedis();
+  const bob = await enrolled(await startRelay({ redisUrl }));
+  await bob.send(bob.did, ...Array(100).keys());
+  const emit = () => {};
+  const store = await openStore(parseSettings({ redisUrl }), undefined, createLog('silent'), emit);
+  onTestFinished(() => store.close());
+  const account = store.names.account(bob.did);
+  const sent = [];
+  const session = new Session({ store, budget: new Budget(1e8, 1e8), emit, redeliverMs: 1 }, account, {
+    async deliver(mail) {
+      if (sent.push(mail[0].body) === 2) await bob.send(bob.did, 'new');
+      tick();
+    },
+    fail: (error) => sent.push(error),
+  });
+  const tick = () => session.tick(performance.now());
+  onTestFinished(() => session.end());
+  await session.doorbell.connect();
+  session.begin(await store.queues.status(account));
+  await expect.poll(() => tick() ?? sent).toContain('"new"');
+  expect(sent.indexOf('"new"')).toBeLessThan(10);
 });
 
 /** The seconds at which each position is sent again, when all went out at second 0 and these wait for an hour. */
