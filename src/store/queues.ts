@@ -1,7 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import { type Page, type QueueStatus, toMail, toStatus } from './mail.ts';
 import { type AccountId, isDeliveryId, type KeyId, keyOfDelivery, redisKeys } from './names.ts';
 import type { Arguments, Client } from './redis/client.ts';
-import { loadScript, type Script } from './scripts.ts';
+import { loadScript } from './scripts.ts';
 
 const scripts = {
   delete: loadScript('delete'),
@@ -14,6 +15,10 @@ const scripts = {
 const WHOLE_ACCOUNT = '!';
 /** Keeps one script short, and its argument lists within what Lua can unpack. */
 const IDS_PER_SCRIPT = 500;
+/** Mail that has stepped back gets its turn after so many polls for newer mail. */
+const MAX_PASSED_OVER = 5;
+
+type PageReply = [last: number, items: Arguments, passedOver?: number];
 
 export interface Deletion {
   count: number;
@@ -27,6 +32,8 @@ export interface Deletion {
 /** Reads and deletes the mail that waits for an account. */
 export class Queues {
   readonly #client: Client;
+  /** How many polls in a row, in this process, have passed over a queue's stepped-back mail. */
+  readonly #passedOver = new LRUCache<string, number>({ maxSize: 100_000, sizeCalculation: () => 1 });
 
   constructor(client: Client) {
     this.#client = client;
@@ -38,12 +45,18 @@ export class Queues {
   }
 
   /** The mail after one position and, unless `upTo` is 0, up to another. */
-  read(account: AccountId, after: number, upTo: number, limit: number, maxBytes: number): Promise<Page> {
-    return this.#page(scripts.read, account, [after, upTo, limit, maxBytes]);
+  async read(account: AccountId, after: number, upTo: number, limit: number, maxBytes: number): Promise<Page> {
+    return toPage(await this.#client.script(scripts.read, keysOf(account), [after, upTo, limit, maxBytes]));
   }
 
-  poll(account: AccountId, key: KeyId | undefined, limit: number, maxBytes: number): Promise<Page> {
-    return this.#page(scripts.poll, account, [key ?? WHOLE_ACCOUNT, limit, maxBytes]);
+  async poll(account: AccountId, key: KeyId | undefined, limit: number, maxBytes: number): Promise<Page> {
+    const lane = key ?? WHOLE_ACCOUNT;
+    const passed = this.#passedOver.get(account + lane) ?? 0;
+    const args = [lane, limit, maxBytes, Number(passed >= MAX_PASSED_OVER)];
+    const reply = await this.#client.script<PageReply>(scripts.poll, keysOf(account), args);
+    const page = toPage(reply);
+    if (page.mail.length > 0) this.#passedOver.set(account + lane, reply[2] ? passed + 1 : undefined);
+    return page;
   }
 
   /** Deletes the listed mail of this account. Any other id is passed over. */
@@ -71,11 +84,6 @@ export class Queues {
     }
   }
 
-  async #page(script: Script, account: AccountId, args: Arguments): Promise<Page> {
-    const [last, items] = await this.#client.script<[number, Arguments]>(script, keysOf(account), args);
-    return { last, nextBytes: items[0] as number, mail: toMail(items) };
-  }
-
   async #delete(account: AccountId, ids: string[], byOperator: boolean): Promise<Deletion> {
     const keys = keysOf(account, [redisKeys.seen(account)]);
     for (const key of new Set(ids.map(keyOfDelivery))) keys.push(redisKeys.stream(account, key));
@@ -88,6 +96,8 @@ export class Queues {
 function keysOf(account: AccountId, more: string[] = []): [string, ...string[]] {
   return [redisKeys.account(account), redisKeys.index(account), ...more];
 }
+
+const toPage = ([last, items]: PageReply): Page => ({ last, nextBytes: items[0] as number, mail: toMail(items) });
 
 function add(a: Deletion, b: Deletion): Deletion {
   return { ...b, count: a.count + b.count, bytes: a.bytes + b.bytes, waitedMs: Math.max(a.waitedMs, b.waitedMs) };

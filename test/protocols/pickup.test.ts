@@ -173,6 +173,18 @@ describe('mail that five polls have returned in vain', () => {
     expect(numbers(await bob.poll())).toEqual([0]);
   });
 
+  test('has every sixth poll while newer mail keeps coming', async () => {
+    const bob = await stuck(2);
+    const turns = [];
+    for (let n = 10; n < 22; n++) {
+      await bob.send(bob.did, { n });
+      const mail = await bob.poll();
+      turns.push(numbers(mail));
+      await bob.acknowledge(mail.filter(({ json }) => json.n !== 0));
+    }
+    expect(turns).toEqual([[10], [11], [12], [13], [14], [0], [15, 16], [17], [18], [19], [20], [1]]);
+  });
+
   test('keeps its place for a poll with oldest_first', async () => {
     const bob = await stuck(2);
     await bob.send(bob.did, { n: 2 });
