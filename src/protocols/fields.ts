@@ -1,7 +1,11 @@
 import { z } from 'zod';
-import { canonicalDid, isDid } from '../didcomm/index.ts';
+import { canonicalDid, isDid, MAX_DID_LENGTH } from '../didcomm/index.ts';
 
 export const SEND_KEY = /^[\w-]{22,128}$/;
+
+const writtenKey = z.string().max(MAX_DID_LENGTH).nullish();
+/** A recipient key under either of its names. Replies repeat it as it was written, so that is bounded. */
+export const recipientFields = z.object({ recipient_did: writtenKey, recipient_key: writtenKey });
 
 /** The one name of a recipient key: a DID without its fragment, or a sendKey. Undefined for anything else. */
 export function recipientKeyOf(written: string): string | undefined {

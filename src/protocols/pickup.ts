@@ -3,7 +3,7 @@ import { bytesOf, MAX_DELIVERY_MESSAGES, readBatch } from '../live/batch.ts';
 import { Refusal } from '../problems.ts';
 import { type QueueStatus, storedAtMs, waitedMs } from '../store/mail.ts';
 import { namedRecipient } from './dialects.ts';
-import { count, recipientKeyOf } from './fields.ts';
+import { count, recipientFields, recipientKeyOf } from './fields.ts';
 import { type Answer, type Mediator, type Protocol, parse, type Request } from './request.ts';
 
 /** Message Pickup 3.0 and 4.0, which differ only in this. */
@@ -41,8 +41,7 @@ const MAX_ACKNOWLEDGED = 10_000;
 /** A poll costs one request of the account's rate, and one more for each of these. */
 const BYTES_PER_REQUEST = 128 * 1024;
 
-const statusRequest = z.object({ recipient_did: z.string().nullish(), recipient_key: z.string().nullish() });
-const deliveryRequest = statusRequest.extend({
+const deliveryRequest = recipientFields.extend({
   limit: count.nullish(),
   message_count_limit: count.nullish(),
   oldest_first: z.boolean().nullish(),
@@ -61,7 +60,7 @@ function status(version: Version, request: Request, queue: QueueStatus, recipien
   return { type: `${version.uri}/status`, body };
 }
 
-function filterOf(body: z.infer<typeof statusRequest>, { store }: Mediator) {
+function filterOf(body: z.infer<typeof recipientFields>, { store }: Mediator) {
   const recipient = namedRecipient(body);
   const recipientKey = recipient && recipientKeyOf(recipient);
   if (recipient && !recipientKey) throw new Refusal('malformed', 'body.recipient_did: expected a DID or a sendKey');
@@ -69,7 +68,7 @@ function filterOf(body: z.infer<typeof statusRequest>, { store }: Mediator) {
 }
 
 async function reportStatus(version: Version, request: Request, mediator: Mediator): Promise<Answer> {
-  const { recipient, key } = filterOf(parse(statusRequest, request.message.body), mediator);
+  const { recipient, key } = filterOf(parse(recipientFields, request.message.body), mediator);
   return status(version, request, await mediator.store.queues.status(request.account, key), recipient);
 }
 

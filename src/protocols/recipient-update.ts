@@ -1,17 +1,16 @@
 import { z } from 'zod';
-import { MAX_DID_LENGTH } from '../didcomm/index.ts';
+import { sealedSize } from '../live/batch.ts';
 import { Refusal } from '../problems.ts';
 import type { KeyChange } from '../store/routes.ts';
 import { namedRecipient } from './dialects.ts';
-import { recipientKeyOf } from './fields.ts';
+import { recipientFields, recipientKeyOf } from './fields.ts';
 import { type Mediator, parse, type Request } from './request.ts';
 
 const MAX_UPDATES = 10_000;
 /** Keys that are changed side by side, so that one long update does not fill the link to Redis. */
 const LANES = 100;
 
-const name = z.string().max(MAX_DID_LENGTH).nullish();
-const update = z.object({ recipient_did: name, recipient_key: name, action: z.string().max(100) });
+const update = recipientFields.extend({ action: z.string().max(100) });
 const body = z.object({ updates: z.array(update).max(MAX_UPDATES) });
 
 type Result = 'success' | 'no_change' | 'client_error' | 'server_error';
@@ -31,7 +30,7 @@ const RESULTS: Record<KeyChange, Result> = {
 
 /** Carries out a `recipient-update` or `keylist-update`. The updates of one key run in their order. */
 export async function updateRecipients(request: Request, mediator: Mediator): Promise<Updated[]> {
-  const { account, fingerprint, message } = request;
+  const { account, claim, fingerprint, message } = request;
   const { accounts } = mediator.store;
   const updated = parse(body, message.body).updates.map(
     (item): Updated => ({
@@ -40,6 +39,8 @@ export async function updateRecipients(request: Request, mediator: Mediator): Pr
       result: 'no_change',
     }),
   );
+  // The reply repeats the whole request, and may be left unread.
+  if (!claim.makeRoom(sealedSize(Buffer.byteLength(JSON.stringify(updated))))) throw new Refusal('busy');
   if (await accounts.isReplay(account, fingerprint, { remember: false })) return updated;
   mediator.rates.requests.charge(account, updated.length / LANES);
 

@@ -108,11 +108,12 @@ export class Listener {
       await this.#round.ended();
       const reply = body && (await this.#options.handler.post(body, client));
       if (this.#closing) response.shouldKeepAlive = false;
-      if (body) sendReply(response, reply);
+      if (body) sendReply(response, reply, claim);
+      else claim.release();
     } catch (refusal) {
+      claim.release();
       sendProblem(response, refusal as Refusal);
     }
-    claim.release();
     this.#posts--;
   }
 

@@ -1,4 +1,5 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { Claim } from '../limits/budget.ts';
 import type { Refusal } from '../problems.ts';
 import type { Reply } from './handler.ts';
 
@@ -46,8 +47,10 @@ export function sendPreflight(response: ServerResponse): void {
     .end();
 }
 
-export function sendReply(response: ServerResponse, reply: Reply | undefined): void {
+/** The request's claim lasts until its reply has left, so an address that reads no replies can ask for no more. */
+export function sendReply(response: ServerResponse, reply: Reply | undefined, requestClaim: Claim): void {
   if (!reply) {
+    requestClaim.release();
     response.writeHead(200, EMPTY).end();
     return;
   }
@@ -56,6 +59,7 @@ export function sendReply(response: ServerResponse, reply: Reply | undefined): v
   const release = () => {
     socket.off('close', release);
     reply.claim.release();
+    requestClaim.release();
   };
   if (socket.destroyed) release();
   else socket.setMaxListeners(0).once('close', release);

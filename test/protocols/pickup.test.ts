@@ -126,6 +126,7 @@ describe('Pickup 3.0', () => {
       ['delivery-request', 'limit', 'many'],
       ['delivery-request', 'limit', 1.5],
       ['status-request', 'recipient_did', 'bob'],
+      ['status-request', 'recipient_did', bob.did.padEnd(9000)],
       ['messages-received', 'message_id_list', 'id'],
       ['live-delivery-change', 'live_delivery', 'perhaps'],
     ];
