@@ -131,7 +131,8 @@ export class Listener {
   }
 
   #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
-    if (request.headers.upgrade?.toLowerCase() !== 'websocket') this.#declineUpgrade(request, stream, head);
+    if (owesAnswer(stream)) stream.destroy();
+    else if (request.headers.upgrade?.toLowerCase() !== 'websocket') this.#declineUpgrade(request, stream, head);
     else if (pathOf(request) !== ENDPOINT) this.sockets.refuse(stream, new Refusal('not-found'));
     else if (this.#closing) this.sockets.refuse(stream, new Refusal('busy', 'The relay is restarting'));
     else this.sockets.upgrade(request, stream, head, this.#clients.ofRequest(request));
@@ -154,6 +155,12 @@ export class Listener {
     this.#server.emit('connection', stream);
   }
 }
+
+/**
+ * Node hands over a pipelined upgrade while earlier answers are still to be written. What we wrote would be taken for
+ * one of those, and a declined upgrade would get a second queue of answers, on which Node fails an assertion.
+ */
+const owesAnswer = (stream: Duplex) => Boolean((stream as { _httpMessage?: unknown })._httpMessage);
 
 function pathOf({ url = '/' }: IncomingMessage): string {
   if (url === ENDPOINT) return url;

@@ -81,6 +81,18 @@ test('an offer to upgrade to h2c is passed over, on every request of a connectio
   expect(await bob.status()).toMatchObject({ message_count: 15 });
 });
 
+test.each(['h2c', 'websocket'])('an upgrade to %s behind an unanswered request ends that connection', async (name) => {
+  const relay = await startRelay();
+  const bob = await enrolled(relay);
+  const body = sendKeyEnvelope(await bob.sendKey());
+  const mail = requestHead('POST /didcomm', `Content-Length: ${body.length}`) + body;
+  const upgrade = requestHead('GET /didcomm', 'Connection: Upgrade', `Upgrade: ${name}`);
+  const { socket, received } = await openWire(relay, mail + upgrade);
+  await expect.poll(() => socket.closed || received() !== '').toBe(true);
+  expect(received()).toBe('');
+  expect(await bob.send(bob.did, 1)).toMatchObject({ status: 200 });
+});
+
 test('a body that comes a byte at a time is put together', async () => {
   const relay = await startRelay();
   const bob = await enrolled(relay);
