@@ -48,8 +48,13 @@ export class AccountSocket {
   #closedBy: Error | undefined;
 
   /** Resolves once the socket is open, or rejects with the transport's own error. */
-  static async open(client: SocketClient, timeoutMs: number, listener: SocketListener): Promise<AccountSocket> {
-    const socket = new AccountSocket(client, listener, timeoutMs);
+  static async open(
+    client: SocketClient,
+    timeoutMs: number,
+    listener: SocketListener,
+    localAddress?: string,
+  ): Promise<AccountSocket> {
+    const socket = new AccountSocket(client, listener, timeoutMs, localAddress);
     await socket.opened.catch((error) => {
       socket.close();
       throw error.cause ?? error;
@@ -57,12 +62,12 @@ export class AccountSocket {
     return socket;
   }
 
-  /** The timeout, if there is one, applies to the handshake and to each request. */
-  constructor(client: SocketClient, listener: SocketListener, timeoutMs?: number) {
+  /** The timeout, if there is one, applies to the handshake and to each request. Only Node uses `localAddress`. */
+  constructor(client: SocketClient, listener: SocketListener, timeoutMs?: number, localAddress?: string) {
     this.#client = client;
     this.#listener = listener;
     this.#timeoutMs = timeoutMs;
-    this.#socket = createWebSocket(client.mediator.socketUrl.href, client.maxReplyBytes);
+    this.#socket = createWebSocket(client.mediator.socketUrl.href, client.maxReplyBytes, [], false, localAddress);
     this.opened = this.#awaitReply(HANDSHAKE, 'the WebSocket handshake');
     this.#socket.onopen = () => this.#pending.get(HANDSHAKE)?.settle();
     this.#socket.onmessage = ({ data }) => this.#inOrder(() => this.#receive(String(data)));

@@ -57,6 +57,8 @@ test.each([
   ['external', 'needs --forwards'],
   ['--forwards a', '--forwards works only in these scenarios: external'],
   ['external --forwards a --size 1MiB', 'at most 2 GiB'],
+  ['--source-address 127.0.0.2 --source-address localhost', '--source-address must be one IP address, and "localhost"'],
+  ['poll --source-address 127.0.0.2', 'the poll scenario opens none'],
   ['idle --rate 5', '--rate works only in these scenarios'],
 ])('refuses %s, and names the cause', (args, message) => {
   expect(() => parseOptions(args.split(' '))).toThrow(message);

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { useAgent } from 'request-filtering-agent';
 import { WebSocket } from 'ws';
 
@@ -7,9 +8,12 @@ export function createWebSocket(
   maxFrameBytes: number,
   protocols: string[] = [],
   isPublicOnly = false,
+  localAddress?: string,
 ): WebSocket {
   const agent = isPublicOnly ? useAgent(url.replace(/^ws/, 'http')) : undefined;
-  return new WebSocket(url, protocols, { perMessageDeflate: false, maxPayload: maxFrameBytes, agent });
+  // A host name must resolve to the IP version of the local address.
+  const source = localAddress ? { localAddress, family: isIP(localAddress) } : {};
+  return new WebSocket(url, protocols, { perMessageDeflate: false, maxPayload: maxFrameBytes, agent, ...source });
 }
 
 /** Ends the socket without waiting for the other side, which may be gone. */

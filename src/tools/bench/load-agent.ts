@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { contentOf, expectKind, kindOf } from '../../client/messages.ts';
-import { AccountSocket } from '../../client/socket.ts';
+import { AccountSocket, type SocketListener } from '../../client/socket.ts';
 import type { Message } from '../../didcomm/index.ts';
 import type { TemporaryAccount } from '../accounts/account.ts';
+import { socketFailure } from './connections.ts';
 import { InnerEnvelopes } from './inner-envelope.ts';
 import type { RunState } from './run-state.ts';
 
@@ -16,17 +17,20 @@ export class LoadAgent {
   readonly keys: string[];
   readonly #run: RunState;
   readonly #pickup: string;
+  readonly #sourceAddress: string | undefined;
   #socket?: AccountSocket;
   #gotBarePush = false;
 
-  constructor(run: RunState) {
+  constructor(run: RunState, index: number) {
+    const { sourceAddress } = run.options;
     this.#run = run;
+    this.#sourceAddress = sourceAddress[index % sourceAddress.length];
     this.account = run.mediator.newAccount();
     this.#pickup = run.options.scenario === 'live4' ? PICKUP_4 : this.account.pickup;
     this.envelopes = new InnerEnvelopes(this.account.shareContentKey());
-    this.keys = Array.from({ length: run.options.keys }, (_, index) => {
+    this.keys = Array.from({ length: run.options.keys }, (_, nth) => {
       if (run.options.scenario === 'sendkey') return randomBytes(18).toString('base64url');
-      return index === 0 ? this.account.recipientKey : this.account.newRecipientKey();
+      return nth === 0 ? this.account.recipientKey : this.account.newRecipientKey();
     });
   }
 
@@ -35,10 +39,13 @@ export class LoadAgent {
     const { timeoutMs, fault, signal } = this.#run;
     // Until the socket is live, its loss reaches the caller as the failure of the request.
     let ready = !live;
-    this.#socket = await AccountSocket.open(this.account, timeoutMs, {
+    const listener: SocketListener = {
       takeFrame: (frame) => this.#takeBarePush(frame),
       onPush: (message) => this.#takePush(message).catch(fault),
       onFault: (error) => ready && fault(error),
+    };
+    this.#socket = await AccountSocket.open(this.account, timeoutMs, listener, this.#sourceAddress).catch((error) => {
+      throw socketFailure(error, this.#sourceAddress);
     });
     try {
       signal.throwIfAborted();

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { Command } from 'commander';
 import { z } from 'zod';
 import { GiB, KiB, MiB } from '../../core/units.ts';
@@ -31,6 +32,10 @@ const number = (min: number, max: number) => {
 const KINDS = Object.keys(HEAVY_LOADS) as HeavyKind[];
 const limit = number(0, 1e9);
 const fileName = z.string().regex(/^(?!--)./, 'needs a file name');
+const ipAddress = z
+  .string()
+  .trim()
+  .refine(isIP, { error: ({ input }) => `must be one IP address, and ${JSON.stringify(input)} is not` });
 
 /** A time without a zone is refused, because machines in different zones would not agree on it. */
 const startTime = z
@@ -61,6 +66,10 @@ const schema = z.object({
     .default([])
     .describe('measure this process and its children too; repeatable'),
   nodeFlag: z.array(z.string()).default([]).describe('for the started relay, as --node-flag=--cpu-prof; repeatable'),
+  sourceAddress: z
+    .array(ipAddress)
+    .default([])
+    .describe("an IP address of this machine; the agents' sockets take them in turn; repeatable"),
   agents: whole(1, 1_000_000).optional().describe('accounts (default: by scenario)'),
   keys: whole(1, 10_000).default(1).describe('recipient keys per account, used in turn (1)'),
   size: size(1000, 64 * MiB)
@@ -188,6 +197,9 @@ function checked(options: Options): Options {
   onlyIn('maxSocketMemory', 'idle');
   onlyIn('maxReconnect', 'storm');
   for (const name of ['forwards', 'messages', 'accepted', 'maxNotArrived'] as const) onlyIn(name, 'external');
+  if (options.scenario === 'poll' && options.sourceAddress.length > 0) {
+    throw new Error('--source-address is for sockets, and the poll scenario opens none');
+  }
   if (options.scenario === 'external' && !options.forwards)
     throw new Error('The external scenario needs --forwards FILE');
   if ((options.messages ?? 0) * options.size > MAX_OFFERED_BYTES) {

@@ -4,6 +4,7 @@ import { findTarget } from '../accounts/find-target.ts';
 import { Http } from '../http.ts';
 import { timeAgreement } from './agreement.ts';
 import { type Deletable, deleteAccounts } from './clean-up.ts';
+import { checkMachine } from './connections.ts';
 import { PacedEnrolment } from './enrolment.ts';
 import { evaluate, type Result } from './evaluate.ts';
 import { figuresOf } from './figures.ts';
@@ -24,6 +25,7 @@ const MAX_KINDS_OF_FAULT = 20;
 
 /** One whole run. However it ends, it leaves no process, folder or connection behind, and deletes its accounts. */
 export async function runBench(options: Options, progress: Progress, interrupt: AbortSignal): Promise<Result> {
+  await checkMachine(options);
   interrupt.throwIfAborted();
   const over = new AbortController();
   const signal = AbortSignal.any([interrupt, over.signal]);
@@ -101,7 +103,7 @@ async function enrol(run: RunState): Promise<{ agents: LoadAgent[]; load: Load }
   const routes = new Map<LoadAgent, ForwardRoute>();
   const enrolment = new PacedEnrolment(run);
   await forEach(run, 'Enrolling', Array.from({ length: run.options.agents }), REQUESTS_AT_ONCE, async () => {
-    const agent = new LoadAgent(run);
+    const agent = new LoadAgent(run, agents.length);
     agents.push(agent);
     if (run.cleansUp) run.toDelete.push(agent.account);
     routes.set(agent, await enrolment.enrol(agent.account));

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import WebSocket from 'ws';
 import { causeOf } from '../../client/http.ts';
 import type { ForwardRoute } from '../accounts/account.ts';
+import { explainShortage } from './connections.ts';
 import type { LoadAgent } from './load-agent.ts';
 import type { RunState } from './run-state.ts';
 
@@ -19,13 +20,18 @@ export interface LoadSender {
 const SENDING_SOCKETS = 8;
 
 /** A mediator may grant each account routing keys of its own, but is taken to have one endpoint for all. */
-export function forwardSender({ options }: RunState, routes: Map<LoadAgent, ForwardRoute>): LoadSender {
+export function forwardSender({ options, warnings }: RunState, routes: Map<LoadAgent, ForwardRoute>): LoadSender {
   const { post, url, contentType } = routes.values().next().value as ForwardRoute;
+  const failed = (error: unknown) => {
+    const advice = explainShortage(error);
+    if (advice) warnings.add(advice);
+    return causeOf(error);
+  };
   return {
     endpoint: `${url} as ${contentType}`,
     build: (to, key, serial) =>
       Buffer.from((routes.get(to) as ForwardRoute).pack(key, to.envelopes.jwe(serial, options.size))),
-    send: (message) => post(message).then(({ status }) => (status < 300 ? undefined : `HTTP ${status}`), causeOf),
+    send: (message) => post(message).then(({ status }) => (status < 300 ? undefined : `HTTP ${status}`), failed),
   };
 }
 
