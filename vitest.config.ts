@@ -5,8 +5,9 @@ const SLOW = ['test/**/*.slow.test.ts', 'test/{faults,browser,soak}/**/*.test.ts
 
 /** Tests that mock no module and change no global, so that their files can share a process and its imports. */
 const UNISOLATED = [
-  'test/{docs,limits,live,moving,operator,protocols,push,relay,source,store,transport}/**/*.test.ts',
+  'test/{docs,live,moving,operator,protocols,push,relay,source,store,transport}/**/*.test.ts',
   'test/agent/!(recipients).test.ts',
+  'test/limits/!(gathering).test.ts',
 ];
 
 const limits = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000, interval: 25 } } };

@@ -1,5 +1,6 @@
 import { Refusal } from '../../core/problems.ts';
 import { type Claim, overMemoryShare } from './budget.ts';
+import { Gathering } from './gathering.ts';
 import type { Payer } from './payer.ts';
 
 /** The CPU time that each payer gets in one round. */
@@ -75,7 +76,9 @@ class NetworkQueue {
 export class Scheduler {
   readonly #networks = new Map<string | undefined, NetworkQueue>();
   readonly #ready = new Set<NetworkQueue>();
-  #isRunning = false;
+  readonly #gathering = new Gathering();
+  /** It is `running` during a slice, and between two if work is left over. */
+  #state: 'idle' | 'scheduled' | 'running' = 'idle';
   /** The network that was served last, and when. `otherAt` is when any other one was. */
   #last: { network?: NetworkQueue; at: number; otherAt: number } = { at: -Infinity, otherAt: -Infinity };
   #forgetAt = 0;
@@ -91,8 +94,13 @@ export class Scheduler {
         reject(overMemoryShare());
       });
       address.requests.push(request);
-      network.withRequests.add(address);
-      this.#update(network);
+      const markReady = () => {
+        if (address.requests.length > 0) network.withRequests.add(address);
+        this.#update(network);
+      };
+      // A request that can join work under way gains nothing by waiting. A socket's next frame comes in that way.
+      if (this.#state === 'running') markReady();
+      else this.#gathering.admit(markReady);
     });
   }
 
@@ -142,13 +150,14 @@ export class Scheduler {
   #update(network: NetworkQueue): void {
     if (!network.ready) return void this.#ready.delete(network);
     this.#ready.add(network);
-    if (this.#isRunning) return;
-    this.#isRunning = true;
+    if (this.#state !== 'idle') return;
+    this.#state = 'scheduled';
     // All that has arrived in this iteration of the event loop is read first.
     setImmediate(() => this.#runSlice());
   }
 
   async #runSlice(): Promise<void> {
+    this.#state = 'running';
     const results: [Job, unknown][] = [];
     const run = async (job: Job) => {
       if (isNewRequest(job)) job.claim?.forbidCut();
@@ -185,8 +194,8 @@ export class Scheduler {
     // The results are handed over together, so that what follows a step is never measured as part of the next one.
     for (const [job, result] of results) job.resolve(result);
     this.#forgetIdle();
-    this.#isRunning = this.#ready.size > 0;
-    if (this.#isRunning) setImmediate(() => this.#runSlice());
+    if (this.#ready.size > 0) setImmediate(() => this.#runSlice());
+    else this.#state = 'idle';
   }
 
   #otherServedAt(network: NetworkQueue): number {
