@@ -1,12 +1,9 @@
 import { expect, test } from 'vitest';
 import { api, lookUp } from '../operator/operator.ts';
-import { forwardText, sealText } from '../protocols/raw.ts';
 import { sharedRelay, startRelay } from '../support/relay.ts';
 import { createIdentity, enrolled, forward, post, sendKeyEnvelope } from '../support/wallet.ts';
-import { startInspectable } from './contents.ts';
 
 const relay = sharedRelay();
-const HOUR = 3_600_000_000;
 
 test('a forward that is sent again is queued once, in a new envelope too, also after its acknowledgement', async () => {
   const bob = await enrolled(relay);
@@ -43,43 +40,6 @@ test('a refused message is not seen, and a full queue still knows its duplicates
   expect([await send('1'), await send('2'), await send('1')]).toEqual([200, 429, 409]);
   await bob.acknowledge(await bob.poll());
   expect(await send('2')).toBe(200);
-});
-
-test('a messageId is free 24 hours after its acknowledgement, and the old delivery id does not name the new message', async () => {
-  const { relay, redis } = await startInspectable();
-  const bob = await enrolled(relay);
-  const sendKey = await bob.sendKey();
-  const send = async (payload) => (await post(relay.url, sendKeyEnvelope(sendKey, payload, 'same'))).status;
-  await send('old');
-  const old = await bob.poll();
-  await bob.acknowledge(old);
-  const [seen] = await redis.keys('*:seen');
-  const [token] = await redis.zrange(seen, 0, 0);
-  expect(await redis.ttl(seen)).toBeGreaterThan(86_400);
-  await redis.zincrby(seen, -23.9 * HOUR, token);
-  expect(await send('new')).toBe(409);
-  await redis.zincrby(seen, -0.2 * HOUR, token);
-  expect(await send('new')).toBe(200);
-  expect(await bob.acknowledge(old)).toMatchObject({ message_count: 1 });
-});
-
-test('the window holds exactly the last 10,000 acknowledged messages', async () => {
-  const { relay, redis } = await startInspectable({ maxQueueMessages: 20_000 });
-  const bob = await enrolled(relay);
-  const send = async (from, count) => {
-    const numbers = Array.from({ length: count }, (_, i) => from + i);
-    expect(await post(relay.url, await sealText(relay, forwardText(bob.did, ...numbers)))).toMatchObject({
-      status: 200,
-    });
-  };
-  for (let from = 0; from < 10_000; from += 1000) await send(from, 1000);
-  await send(10_000, 50);
-  const [index] = await redis.keys('*:index');
-  const ids = (await redis.zrange(index, 0, 10_049)).map((member) => member.slice(17));
-  await bob.acknowledge(ids.slice(0, 10_000));
-  expect(await bob.acknowledge(ids.slice(10_000))).toMatchObject({ message_count: 0 });
-  await send(0, 1000);
-  expect((await bob.poll()).map(({ json }) => json)).toEqual(Array.from({ length: 50 }, (_, i) => i));
 });
 
 test.each(['a purge', 'the retention period'])(

@@ -123,9 +123,9 @@ export class Deletions {
       await Promise.all(held.map((key) => routes.restore(account, key)));
       return false;
     } while (cursor !== '0');
-    const { index, seen, recipients, requests, outcomes } = redisKeys;
+    const { index, window, recipients, requests, outcomes } = redisKeys;
     return step(
-      [index, seen, recipients, requests, outcomes].map((keyOf) => keyOf(account)),
+      [index, window, recipients, requests, outcomes].flatMap((keyOf) => keyOf(account)),
       [],
     );
   }

@@ -7,6 +7,8 @@ const DIGEST_LENGTH = 27;
 
 /** Turns DIDs and sendKeys into names that mean nothing without the relay's secret. */
 export class Names {
+  /** Keys the digests in the duplicate window, so that no sender can make one message pass for another. */
+  readonly windowSecret: string;
   readonly #secret: Buffer;
   readonly #accounts = new LRUCache<string, AccountId>({
     maxSize: 16 * 1024 * 1024,
@@ -15,6 +17,7 @@ export class Names {
 
   constructor(secret: Buffer) {
     this.#secret = secret;
+    this.windowSecret = this.#digest('window').toString('base64url', 0, 18);
   }
 
   account(did: string): AccountId {

@@ -5,6 +5,7 @@ import { type ProblemCode, Refusal } from '../../core/problems.ts';
 import type { Capacity } from './capacity.ts';
 import { deliveryId } from './names.ts';
 import type { RedisClient, ScriptArgs, ScriptKeys } from './redis/client.ts';
+import { CombinedScript } from './redis/combined-script.ts';
 import { loadScript } from './redis/script.ts';
 import { redisKeys } from './redis-keys.ts';
 import type { Repair } from './repair.ts';
@@ -58,6 +59,7 @@ interface QueueWriterParts {
   repair: Repair;
   wakeUps: WakeUps;
   emit: Emit;
+  windowSecret: string;
   maxMessages: number;
   maxBytes: number;
 }
@@ -68,6 +70,7 @@ interface QueueWriterParts {
  */
 export class QueueWriter {
   readonly #parts: QueueWriterParts;
+  readonly #script: CombinedScript;
   readonly #pending = new Map<AccountId, PendingWrite[]>();
   /** An entry may be stale, which is safe because the script confirms that the account still holds the key. */
   readonly #routeCache = new LRUCache<string, Route>({
@@ -76,7 +79,9 @@ export class QueueWriter {
   });
 
   constructor(parts: QueueWriterParts) {
+    const sharedArgs = [parts.windowSecret, parts.maxMessages, parts.maxBytes, parts.wakeUps.timing];
     this.#parts = parts;
+    this.#script = new CombinedScript(parts.client, script, { sharedArgs, replicated: true });
   }
 
   route(recipientKey: string): Route | Promise<Route> {
@@ -107,15 +112,16 @@ export class QueueWriter {
   }
 
   #add(write: PendingWrite): void {
-    const pending = this.#pending.get(write.route.account);
-    if (pending) pending.push(write);
-    else this.#drain(write.route.account, [write]);
+    const { account } = write.route;
+    const pending = this.#pending.get(account) ?? [];
+    pending.push(write);
+    if (this.#pending.has(account)) return;
+    this.#pending.set(account, pending);
+    // Nothing is written to Redis before this tick ends, so waiting for the rest of its messages costs no time.
+    process.nextTick(() => this.#drain(account, pending));
   }
 
   async #drain(account: AccountId, pending: PendingWrite[]): Promise<void> {
-    this.#pending.set(account, pending);
-    // Nothing is written to Redis before this tick ends, so waiting for the rest of its messages costs no time.
-    await new Promise((resolve) => process.nextTick(resolve));
     while (pending.length > 0) {
       const batch = pending.splice(0, batchLength(pending));
       try {
@@ -130,19 +136,18 @@ export class QueueWriter {
   }
 
   #runScript(account: AccountId, batch: PendingWrite[]): Promise<number[]> {
-    const { client, capacity, repair, wakeUps, maxMessages, maxBytes } = this.#parts;
-    const keys: ScriptKeys = [redisKeys.account(account), redisKeys.index(account), redisKeys.seen(account)];
+    const { capacity, repair } = this.#parts;
+    const keys: ScriptKeys = [redisKeys.account(account), redisKeys.index(account), ...redisKeys.window(account)];
     const state = capacity.at(keys[0]);
     if (state === 'full') throw new Refusal('store-full');
-    const args: ScriptArgs = [maxMessages, maxBytes, state === 'nearly-full' ? RESERVE_BYTES_PER_ACCOUNT : 0];
-    args.push(wakeUps.timing);
+    const args: ScriptArgs = [state === 'nearly-full' ? RESERVE_BYTES_PER_ACCOUNT : 0];
     for (const key of new Set(batch.map(({ route }) => route.key))) keys.push(redisKeys.stream(account, key));
     for (const { route, messages } of batch) {
       const after = messages[0]?.after;
       args.push(messages.length, after ? deliveryId(route.key, '', after) : '');
       for (const { body, messageId } of messages) args.push(deliveryId(route.key, body, messageId), body);
     }
-    return repair.around(account, () => client.replicated(script, keys, args));
+    return repair.around(account, () => this.#script.call(keys, args));
   }
 
   /** Answers each sender, and returns the writes whose key the account does not hold. */

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import type { AccountId, KeyId } from '../../core/ids.ts';
 import { isDeliveryId, keyOfDelivery } from './names.ts';
 import type { RedisClient, ScriptArgs, ScriptKeys } from './redis/client.ts';
+import { CombinedScript } from './redis/combined-script.ts';
 import { loadScript, type Script } from './redis/script.ts';
 import { redisKeys } from './redis-keys.ts';
 import type { Repair } from './repair.ts';
@@ -46,16 +47,19 @@ export interface Deletion {
 export class Queues {
   readonly #client: RedisClient;
   readonly #repair: Repair;
+  readonly #deleteScript: CombinedScript;
   /** In microseconds, as positions are. */
   readonly #redeliverAfter: number;
   /** How many polls in a row, in this process, have skipped a queue's deferred messages. */
   readonly #skips = new LRUCache<string, number>({ maxSize: 100_000, sizeCalculation: () => 1 });
   readonly #oneAtATime = pLimit(1);
 
-  constructor(client: RedisClient, repair: Repair, redeliverMs: number) {
+  constructor(client: RedisClient, repair: Repair, redeliverMs: number, windowSecret: string) {
     this.#client = client;
     this.#repair = repair;
     this.#redeliverAfter = Math.round(redeliverMs * 1000);
+    const sharedArgs = [windowSecret, this.#redeliverAfter];
+    this.#deleteScript = new CombinedScript(client, scripts.delete, { sharedArgs, replicated: false });
   }
 
   async status(account: AccountId, key?: KeyId): Promise<PickupStatus> {
@@ -127,10 +131,9 @@ export class Queues {
   }
 
   async #delete(account: AccountId, ids: string[], isDiscard: boolean): Promise<Deletion> {
-    const keys = keysOf(account, [redisKeys.seen(account)]);
+    const keys = keysOf(account, redisKeys.window(account));
     for (const key of new Set(ids.map(keyOfDelivery))) keys.push(redisKeys.stream(account, key));
-    const args = [Number(isDiscard), this.#redeliverAfter, ...ids];
-    const reply = await this.#client.script<number[]>(scripts.delete, keys, args);
+    const reply = await this.#deleteScript.call(keys, [Number(isDiscard), ...ids]);
     const [count = 0, bytes = 0, waited = 0] = reply.slice(6);
     return { count, bytes, waitedMs: Math.round(waited / 1000), status: toPickupStatus(reply) };
   }

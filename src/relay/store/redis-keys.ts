@@ -11,7 +11,8 @@ export const redisKeys = {
   account,
   stream: (id: AccountId, key: KeyId) => `${account(id)}:q:${key}`,
   index: (id: AccountId) => `${account(id)}:index`,
-  seen: (id: AccountId) => `${account(id)}:seen`,
+  /** The duplicate window: its current and its previous generation, and the sorted set of format 1. */
+  window: (id: AccountId) => [':seen:0', ':seen:1', ':seen'].map((end) => account(id) + end),
   recipients: (id: AccountId) => `${account(id)}:recipients`,
   requests: (id: AccountId) => `${account(id)}:requests`,
   any: 'pr:*',
@@ -41,7 +42,7 @@ export const redisKeys = {
 };
 
 /** What a script must declare in order to include `usage.lua`. */
-export const usageKeys = (id: AccountId) => [redisKeys.seen(id), redisKeys.requests(id)];
+export const usageKeys = (id: AccountId) => [...redisKeys.window(id), redisKeys.requests(id)];
 
 export const accountOfRedisKey = (name: string) => name.slice(name.indexOf('{') + 1, name.indexOf('}')) as AccountId;
 export const isAccountKey = (name: string) => /^pr:\{\w+\}$/.test(name);

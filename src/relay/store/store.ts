@@ -100,7 +100,7 @@ export class Store {
     warnings: Warnings,
   ) {
     const { namingKey, relay } = JSON.parse(meta.secrets);
-    const { emit, maxQueueMessages: maxMessages, maxQueueBytes: maxBytes } = options;
+    const { emit, maxQueueBytes: maxBytes } = options;
     const capacity = new Capacity(client, options);
     const repair = new Repair(client, emit);
     this.#emit = emit;
@@ -120,10 +120,12 @@ export class Store {
     this.wakeUps = new WakeUps(client, capacity, options.wakeUps);
     this.deletions = new Deletions(this, emit, options.disk !== undefined);
     const { routes, wakeUps } = this;
-    this.writer = new QueueWriter({ client, capacity, repair, routes, wakeUps, emit, maxMessages, maxBytes });
+    const { windowSecret } = this.names;
+    const limits = { maxMessages: options.maxQueueMessages, maxBytes };
+    this.writer = new QueueWriter({ client, capacity, repair, routes, wakeUps, emit, windowSecret, ...limits });
     this.keys = new KeyStore(client);
     this.gauge = storageGauge(client, capacity);
-    this.queues = new Queues(client, repair, options.redeliverMs);
+    this.queues = new Queues(client, repair, options.redeliverMs, windowSecret);
     primaries.on('checked', (fault) => {
       this.#report(fault);
       capacity.reclaimDisk();

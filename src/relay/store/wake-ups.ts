@@ -158,7 +158,7 @@ export class WakeUps {
   }
 
   #run<T>(script: Script, account: AccountId, args: ScriptArgs): Promise<T> {
-    const keys: ScriptKeys = [redisKeys.account(account), redisKeys.index(account), redisKeys.seen(account)];
+    const keys: ScriptKeys = [redisKeys.account(account), redisKeys.index(account)];
     return this.#client.script<T>(script, keys, [this.timing, ...args]);
   }
 }

@@ -12,7 +12,8 @@ local BLOCKED = 'x' -- Present while the operator blocks the account.
 local GRANTED_KEY = 'g' -- The key of the account's own DID, once the replicas have confirmed the grant.
 local LONG_FORM = 'd' -- The long form of the account's DID, if that is a did:peer:4.
 local LISTED_KEYS, LAST_ORDER = 'c', 'o' -- How many recipient keys a query lists, and the last order number given.
-local SEEN_TRIMMED_AT = 't' -- When old entries were last removed from the duplicate window.
+local ACKNOWLEDGED_AT = 'q' -- When an acknowledgement last deleted a message.
+local HAS_FORMAT_1_WINDOW = 't' -- Present if release 0.1.0 has written a duplicate window.
 local LATE_PUSH = 'l' -- When a session last pushed messages long after they were stored (see pushed.lua).
 local DELETING = 'z' -- Present while the account is being deleted: the messages and bytes that it held.
 local PUSH_TOKEN, WAKE_UP = 'f', 'h' -- Present if a phone is to be woken, and as JSON (see wake-up.lua).
@@ -25,6 +26,10 @@ local HELD = 'k' -- With a key: present while the account holds it. Its order nu
 local KEY_BYTES = 'b' -- With a key: the bytes that wait for it. Present exactly while its stream exists.
 local POLL_MARKS = 'w' -- Alone or with a key: what polls have returned (see poll.lua).
 local ENTRY = 'm' -- With a dedup id: a waiting message, as make_entry writes it.
+
+-- These end the names of the duplicate window's keys (see window.lua). Format 1 has a sorted set of dedup ids by time.
+local CURRENT_WINDOW, PREVIOUS_WINDOW, FORMAT_1_WINDOW = ':seen:0', ':seen:1', ':seen'
+local WINDOW_COUNT, WINDOW_START = 'n', 's' -- A generation's fields: how many digests it has, and when the first came.
 
 local UNLISTED = '0'
 local DAY = 86400000000 -- Times are in microseconds.
@@ -62,11 +67,16 @@ local function read_fields(fields)
   return by_name
 end
 
--- Like read_fields, but ends the script with a refusal if the account is blocked or not enrolled.
+-- Ends the script with a refusal if the account is blocked or not enrolled.
+local function require_account(state, even_if_blocked)
+  if state[BLOCKED] and not even_if_blocked then error(redis.error_reply('REFUSED blocked')) end
+  if state[MESSAGES] then return end
+  error(redis.error_reply(call('HEXISTS', account, DELETING) == 1 and 'REFUSED account-deleted' or 'REFUSED not-enrolled'))
+end
+
 local function read_account(fields, even_if_blocked)
   push(fields, MESSAGES, BLOCKED)
   local state = read_fields(fields)
-  if state[BLOCKED] and not even_if_blocked then error(redis.error_reply('REFUSED blocked')) end
-  if state[MESSAGES] then return state end
-  error(redis.error_reply(call('HEXISTS', account, DELETING) == 1 and 'REFUSED account-deleted' or 'REFUSED not-enrolled'))
+  require_account(state, even_if_blocked)
+  return state
 end

@@ -1,13 +1,19 @@
 -- What an account takes in Redis, included by every script that needs to know. Such a script includes quota.lua first,
 -- and declares the account's duplicate window and replay window among its keys.
--- About what each of these takes beside its own text: an account, a message, a key, and an entry of either window.
+-- About what each of these takes beside its own text: an account, a message, a key, and an entry of a sorted set.
 local ACCOUNT_BYTES, MESSAGE_BYTES, HELD_KEY_BYTES, WINDOW_ENTRY_BYTES = 1000, 400, 300, 160
+local GENERATION_BYTES, DIGEST_BYTES = 200, 15 -- Of the duplicate window.
 local PUSH_TOKEN_BYTES = 800 -- With its wake-up, and the larger encoding that it forces on the account's hash.
 
 -- Adds the fields that the functions below need to a list of fields to read.
 local function with_usage(fields)
   for _, field in ipairs({ MESSAGES, BYTES, STREAMS, LISTED_KEYS, TEXT_BYTES, PUSH_TOKEN }) do push(fields, field) end
   return fields
+end
+
+local function generation_bytes(generation)
+  local count = call('HGET', account .. generation, WINDOW_COUNT)
+  return count and GENERATION_BYTES + count * DIGEST_BYTES or 0
 end
 
 -- The bytes that senders have caused, and those that the account's owner has. Both are 0 if it is not enrolled.
@@ -17,7 +23,8 @@ local function usage_by_payer(state)
   local keys = (state[TEXT_BYTES] or 0) + state[LISTED_KEYS] * HELD_KEY_BYTES
   local token = state[PUSH_TOKEN]
   local own = ACCOUNT_BYTES + call('HSTRLEN', account, LONG_FORM) + (token and #token + PUSH_TOKEN_BYTES or 0)
-  return messages + call('ZCARD', account .. ':seen') * WINDOW_ENTRY_BYTES,
+  local window = generation_bytes(CURRENT_WINDOW) + generation_bytes(PREVIOUS_WINDOW)
+  return messages + window + call('ZCARD', account .. FORMAT_1_WINDOW) * WINDOW_ENTRY_BYTES,
     own + keys + call('ZCARD', account .. ':requests') * WINDOW_ENTRY_BYTES
 end
 

@@ -1,6 +1,6 @@
 -- When an account's phone is to be woken, included after layout.lua and index.lua by every script that needs to know.
 -- That follows from the queue and from what was pushed before, so an acknowledgement has nothing to cancel.
--- Such a script has the duplicate window as its third key. All times here are in milliseconds.
+-- All times here are in milliseconds.
 --
 -- PUSH_TOKEN is { service, token, platform, registeredAt, share }. WAKE_UP has these members, each of them optional:
 --   due_at      When the account is next to be looked at. The index of wake-ups must not have a later time.
@@ -35,7 +35,7 @@ local function push_due_at(device, wake_up, timing)
   local stored_at = first_stored_after(0)
   if not stored_at then return nil end
   local pushed_at, held_until, gap = wake_up.pushed_at or 0, wake_up.held_until or 0, timing.ackMs
-  local acknowledged_at = math.floor((call('ZRANGE', KEYS[3], '-1', '-1', 'WITHSCORES')[2] or 0) / 1000)
+  local acknowledged_at = math.floor((call('HGET', account, ACKNOWLEDGED_AT) or 0) / 1000)
   if stored_at <= pushed_at then
     -- A message that the last push announced still waits. While the phone is silent, that push covers its whole burst.
     stored_at = first_stored_after(pushed_at + (acknowledged_at < pushed_at and timing.ackMs or 0))

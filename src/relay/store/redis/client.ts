@@ -40,6 +40,11 @@ export class RedisClient {
     this.#warn = warn;
   }
 
+  /** Whether two accounts may be on different servers, so that no script may touch both. */
+  get mayBeSharded(): boolean {
+    return this.#primaries.mayBeSharded;
+  }
+
   /** Runs one plain command. */
   command<T>(key: string, command: RedisCommand<T>): Promise<T> {
     return this.#run(key, command, false, 'a command');
@@ -90,6 +95,21 @@ export class RedisClient {
     if (!isWhole) throw new Refusal('store-unavailable');
   }
 
+  /** What the text of an error from Redis means to a client. `name` is the command or script, for the operator. */
+  refusalOf(text: string, name: string): Refusal {
+    const code = /^[A-Z]{3,}\b/.exec(text)?.[0] ?? 'ERR';
+    if (code === 'REFUSED') return new Refusal(text.split(' ')[1] as ProblemCode);
+    if (code === 'INCONSISTENT') return new Inconsistent();
+    if (code === 'OOM') return new Refusal('store-full');
+    if (UNAVAILABLE.test(text)) {
+      this.#warn(`Redis is turning commands away (${code})`);
+      return new Refusal('store-unavailable');
+    }
+    const line = /user_script:(\d+)/.exec(text)?.[1];
+    this.#warn(`internal error: Redis answered ${code} to ${name}${line ? `, at line ${line} of the script` : ''}`);
+    return new Refusal('internal');
+  }
+
   async #run<T>(key: string, command: Attempt<T>, replicated: boolean, name: string): Promise<T> {
     const primaries = this.#primaries;
     const started = performance.now();
@@ -125,18 +145,8 @@ export class RedisClient {
   }
 
   #refuse(error: unknown, name: string): never {
-    if (!(error instanceof Error) || error.name !== 'ReplyError') throw new Refusal('store-unavailable');
-    const code = errorCode(error);
-    if (code === 'REFUSED') throw new Refusal(error.message.split(' ')[1] as ProblemCode);
-    if (code === 'INCONSISTENT') throw new Inconsistent();
-    if (code === 'OOM') throw new Refusal('store-full');
-    if (UNAVAILABLE.test(error.message)) {
-      this.#warn(`Redis is turning commands away (${code})`);
-      throw new Refusal('store-unavailable');
-    }
-    const line = /user_script:(\d+)/.exec(error.message)?.[1];
-    this.#warn(`internal error: Redis answered ${code} to ${name}${line ? `, at line ${line} of the script` : ''}`);
-    throw new Refusal('internal');
+    const isReply = error instanceof Error && error.name === 'ReplyError';
+    throw isReply ? this.refusalOf(error.message, name) : new Refusal('store-unavailable');
   }
 }
 

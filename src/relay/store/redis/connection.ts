@@ -110,7 +110,8 @@ export function gather(redis: Redis): void {
   const { stream } = redis;
   if (stream.writableCorked) return;
   stream.cork();
-  process.nextTick(() => stream.uncork());
+  // The microtask runs after all the tick's callbacks, some of which send commands.
+  process.nextTick(queueMicrotask, () => stream.uncork());
 }
 
 /** Turns a reply of names and values in turn into an object. */

@@ -54,6 +54,8 @@ function discoveryFor(target: Target): Discovery {
 export class Primaries extends EventEmitter<Events> {
   readonly target: Target;
   readonly quorum: Quorum;
+  /** A provider may have several shards behind one address. */
+  readonly mayBeSharded: boolean;
   readonly #options: LinkOptions;
   readonly #discovery: Discovery;
   readonly #links = new Map<RedisAddress, PrimaryLink>();
@@ -69,6 +71,7 @@ export class Primaries extends EventEmitter<Events> {
   constructor({ target, minReplicas, allowVolatile, managed }: PrimariesOptions) {
     super();
     this.target = target;
+    this.mayBeSharded = target.mode === 'cluster' || managed === true;
     this.quorum = new Quorum(minReplicas);
     this.#discovery = discoveryFor(target);
     const durability = allowVolatile ? undefined : managed ? evictionCheck : new AppendOnlyCheck();
