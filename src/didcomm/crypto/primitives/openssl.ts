@@ -7,6 +7,8 @@ import { opensslCurves } from './openssl-curves.ts';
 
 const BLOCK = 16;
 const KEY_WRAP_IV = Buffer.alloc(8, 0xa6);
+/** The base64url digits that leave no spare bit set, by the length of an unfinished last group. */
+const LAST_DIGITS: Record<number, string> = { 1: '', 2: 'AQgw', 3: 'AEIMQUYcgkosw048' };
 
 const toBase64url = (data: Part) => (Buffer.isBuffer(data) ? data : gather([data])).toString('base64url');
 
@@ -16,12 +18,10 @@ const toBase64url = (data: Part) => (Buffer.isBuffer(data) ? data : gather([data
  */
 function fromBase64url(text: string): Uint8Array {
   const bytes = Buffer.from(text, 'base64url');
-  const whole = Math.floor(bytes.length / 3);
   const plain = Buffer.byteLength(text) === text.length && !text.includes('+') && !text.includes('/');
   const nothingSkipped = bytes.length === Math.floor((text.length * 3) / 4);
-  if (!plain || !nothingSkipped || bytes.toString('base64url', 3 * whole) !== text.slice(4 * whole)) {
-    throw new SyntaxError('Not base64url');
-  }
+  const endsWell = LAST_DIGITS[text.length % 4]?.includes(text.slice(-1)) ?? true;
+  if (!plain || !nothingSkipped || !endsWell) throw new SyntaxError('Not base64url');
   return bytes;
 }
 
