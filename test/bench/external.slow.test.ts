@@ -35,6 +35,14 @@ test('a forward that never arrives fails the run, and is not called lost', async
   expect(result).toMatchObject({ messages: clean(9), failures: ['--max-not-arrived 0 was missed: 1'] });
 });
 
+test('the silence that ends a run is in none of its figures', async () => {
+  const flags = '--timeout 3 --max-not-arrived 9';
+  const { timeline, harness, passed } = await postLines((await startToyMediator()).url, { count: 1, flags });
+  expect(passed).toBe(true);
+  expect(timeline.slice(1).at(-1)?.perSecond).not.toBe(0);
+  expect(harness.cores).toBeLessThanOrEqual(Math.max(...timeline.map(({ harnessCores }) => harnessCores)) + 1e-9);
+});
+
 test("the other tool's list tells a lost forward from one that was not posted", async () => {
   const accepted = '1\r\n2\r\n3\r\n4\r\n5\r\n6\r\n6\r\n';
   const result = await postLines((await withFault('drop')).url, { count: 6, flags: '--timeout 3', accepted });

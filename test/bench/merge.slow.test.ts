@@ -62,6 +62,12 @@ test('percentiles come from all the values, the rate from the whole period, and 
   });
 });
 
+test('a result is read from below the lines that npm run prints', async () => {
+  const run = await toyRun();
+  const printed = `\n> pickup-relay@0.1.0 bench\n> exec node scripts/run.mjs bench --json\n\n${JSON.stringify(run)}\n`;
+  expect(await readResult(saved(printed))).toMatchObject({ id: run.id });
+});
+
 test('what cannot be merged is refused by name', async () => {
   const run = await toyRun();
   const merge = async (...all) => mergeResults(await Promise.all(all.map((one) => readResult(saved(one)))), {});

@@ -25,7 +25,7 @@ test('with closed enrolment it takes the token in both versions, and keeps it ou
   const accounts = await watchAccounts(relay);
   await expect(bench(relay.url, '--protocol v1')).rejects.toThrow('--enrol-token');
   const results = [
-    await bench(relay.url, `--rate 10 --enrol-token ${enrolToken}`),
+    await bench(`${relay.url}/invitation?token=${enrolToken}`, `--rate 10 --enrol-token ${enrolToken}`),
     await bench(`${relay.url}/invitation/connections?token=${enrolToken}`, '--rate 10'),
   ];
   expect(results).toMatchObject([

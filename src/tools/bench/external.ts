@@ -1,9 +1,10 @@
 import { createWriteStream } from 'node:fs';
 import { readFile, rename, rm } from 'node:fs/promises';
+import { performance } from 'node:perf_hooks';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Load } from './load.ts';
-import { type Measurement, measure } from './measure.ts';
+import { type Measurement, measure, type RunSample } from './measure.ts';
 import type { RunState } from './run-state.ts';
 
 /** Writes forwards for another tool, and measures while they arrive. They are of no use once the accounts are gone. */
@@ -37,13 +38,19 @@ async function measureArrivals(run: RunState, count: number): Promise<Measuremen
   progress.phase('Measuring', () => ledger.counts.delivered / count);
   const isArriving = () => ledger.counts.delivered > 0 && performance.now() - ledger.lastProgress < timeoutMs;
   const measurement = await measure(run, () => waitWhile(() => ledger.counts.acknowledged < count && isArriving()));
-  const active = ledger.lastProgress / 1000 - measurement.first.seconds;
-  if (active <= 0) return measurement;
-  return {
-    ...measurement,
-    seconds: active,
-    harnessBusy: Math.min(1, (measurement.harnessBusy * measurement.seconds) / active),
-  };
+  return endingAt(measurement, ledger.lastProgress / 1000);
+}
+
+/** Keeps the samples up to the first one after `end`. */
+function endingAt(measurement: Measurement, end: number): Measurement {
+  const { first } = measurement;
+  const samples = measurement.samples.filter(
+    (_, index, all) => index < 2 || (all[index - 1] as RunSample).seconds < end,
+  );
+  const last = samples.at(-1) as RunSample;
+  const seconds = (end > first.seconds ? end : last.seconds) - first.seconds;
+  const harnessBusy = performance.eventLoopUtilization(last.loop, first.loop).utilization;
+  return { ...measurement, samples, last, seconds, harnessBusy };
 }
 
 /** Reads the numbers of the lines for which the other tool got a success. The first line has the serial number 0. */

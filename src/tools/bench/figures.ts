@@ -61,24 +61,27 @@ export function figuresOf(
     memory: baseline && memoryOf(samples, baseline, options),
     harness: {
       busy: measurement.harnessBusy,
-      cores: (last.harnessCpuSeconds - first.harnessCpuSeconds) / seconds,
+      cores: (last.harnessCpuSeconds - first.harnessCpuSeconds) / (last.seconds - first.seconds),
       peakMemory: Math.max(...samples.map((sample) => sample.harnessMemory)),
     },
     timeline: samples.slice(1).map((sample, before) => pointOf(first, samples[before] as RunSample, sample)),
   };
 }
 
-/** Reports are passed around, so they hold no enrolment token. A v1 invitation, or its URL, may have one inside. */
+/** Reports are passed around, so they hold no enrolment token. A v1 invitation, or any URL, may have one inside. */
 function withoutToken({ options, mediator }: RunState): Options {
-  const target = options.target && mediator.version === 'v1' ? mediator.httpUrl.origin : options.target;
+  const target =
+    options.target && mediator.version === 'v1'
+      ? mediator.httpUrl.origin
+      : options.target?.replace(/(?<=[?&]token=)[^&#]*/gi, '');
   return { ...options, target, enrolToken: undefined };
 }
 
-function cpuOf({ first, last, seconds }: Measurement, relayed: number, size: number, agreementMicros: number) {
+function cpuOf({ first, last }: Measurement, relayed: number, size: number, agreementMicros: number) {
   const per = (divisor: number) => (divisor > 0 ? cpuBetween(first, last, divisor) : undefined);
   return {
     seconds: cpuBetween(first, last, 1),
-    cores: cpuBetween(first, last, seconds),
+    cores: cpuBetween(first, last, last.seconds - first.seconds),
     microsPerMessage: per(relayed / 1e6),
     unitsPerMessage: per((relayed * agreementMicros) / 1e6),
     nanosPerByte: per((relayed * size) / 1e9),

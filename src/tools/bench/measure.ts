@@ -52,6 +52,7 @@ async function takeSample(run: RunState) {
     seconds: performance.now() / 1000,
     acknowledged: run.ledger.counts.acknowledged,
     usage,
+    loop: performance.eventLoopUtilization(),
     harnessCpuSeconds: (user + system) / 1e6,
     harnessMemory: process.memoryUsage.rss(),
     ...run.latencies.takeRecent(),

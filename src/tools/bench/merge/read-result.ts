@@ -52,7 +52,8 @@ export async function readResult(name: string): Promise<NamedResult> {
   const notResult = (why: string) => new Error(`${name} is not the result of one bench --json of this release: ${why}`);
   let result: Result;
   try {
-    result = JSON.parse(text.trim());
+    // `npm run` prints lines of its own before the result.
+    result = JSON.parse(text.trim().replace(/^(>.*\s+)+/, ''));
   } catch {
     throw notResult(text.trim() ? 'it is not JSON' : 'it is empty');
   }
