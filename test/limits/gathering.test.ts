@@ -8,7 +8,7 @@ beforeEach(() => vi.useFakeTimers({ toFake: ['setTimeout', 'setImmediate', 'perf
 afterEach(() => vi.useRealTimers());
 
 /** Starts requests at a steady rate, and returns when each arrived and started, in the order of starting. */
-async function arrive(scheduler, perSecond, ms, payer = PAYER) {
+async function arrive(scheduler, perSecond, ms, { payer } = { payer: PAYER }) {
   const started = [];
   for (let at = 0, due = 0; at < ms + 10; at++) {
     const arrivedAt = performance.now();
@@ -33,8 +33,8 @@ test.each([PAYER, undefined])(
   'a busy relay gathers the requests of %j for 4 ms, and keeps their order',
   async (payer) => {
     const scheduler = new Scheduler();
-    await arrive(scheduler, 2000, 50, payer);
-    const started = await arrive(scheduler, 2000, 200, payer);
+    await arrive(scheduler, 2000, 50, { payer });
+    const started = await arrive(scheduler, 2000, 200, { payer });
     const arrivals = started.map(({ arrivedAt }) => arrivedAt);
     expect(arrivals).toHaveLength(400);
     expect(arrivals).toEqual(arrivals.toSorted((a, b) => a - b));

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { deliveryId } from '../../src/relay/store/names.ts';
+import { MAX_BATCH_MESSAGES } from '../../src/relay/store/queue-writer.ts';
+import { RedisClient } from '../../src/relay/store/redis/client.ts';
 import { enrolled } from '../support/wallet.ts';
 import { openStoreAt, startInspectable } from './contents.ts';
 
@@ -16,7 +18,7 @@ async function setUp(options = {}) {
       routes.map(async ({ account, key }) => (await store.queues.acknowledge(account, [deliveryId(key, body)])).count),
     );
   const runs = async () => Number(/cmdstat_evalsha:calls=(\d+)/.exec(await redis.info('commandstats'))?.[1]);
-  return { redis, routes, append, acknowledge, runs };
+  return { store, redis, routes, append, acknowledge, runs };
 }
 
 const outcomes = (calls) => Promise.all(calls.map((call) => call.catch(({ code }) => code)));
@@ -52,3 +54,35 @@ test('an account that is refused, broken or in need of repair affects no other i
   await append('"c"');
   expect(await acknowledge('"a"')).toEqual(['blocked', 'internal', 1, 1]);
 });
+
+test('the largest batch, with a key and an earlier message for each request, is stored and deleted', async () => {
+  const { store, redis, routes } = await setUp();
+  const { account } = routes[0];
+  const keys = Array.from({ length: MAX_BATCH_MESSAGES }, (_, i) => String(i).padStart(16, 'k'));
+  await redis.hset(`pr:{${account}}`, ...keys.flatMap((key) => [`k${key}`, 0]));
+  const append = async (messageId, after) => {
+    const write = (key) => store.writer.append({ recipientKey: key, key, account }, [{ body: '1', messageId, after }]);
+    return new Set(await outcomes(keys.map(write)));
+  };
+  const acknowledge = (messageId) =>
+    store.queues.acknowledge(
+      account,
+      keys.map((key) => deliveryId(key, '1', messageId)),
+    );
+  expect(await append('first')).toEqual(new Set([1]));
+  expect(await acknowledge('first')).toMatchObject({ count: keys.length, status: { count: 0 } });
+  expect(await append('second', 'first')).toEqual(new Set([1]));
+  expect(await append('first')).toEqual(new Set([0]));
+});
+
+test.each(['CROSSSLOT', 'ERR CROSSSLOT'])(
+  '%s from shards behind one address names the cure, and may be retried',
+  (code) => {
+    const warnings = [];
+    const client = new RedisClient(undefined, (reason) => warnings.push(reason));
+    expect(client.refusalOf(`${code} Keys in request don't hash to the same slot`, 'enqueue').code).toBe(
+      'store-unavailable',
+    );
+    expect(warnings).toEqual([expect.stringContaining('RELAY_MANAGED_STORE=true')]);
+  },
+);

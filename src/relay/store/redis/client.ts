@@ -101,6 +101,10 @@ export class RedisClient {
     if (code === 'REFUSED') return new Refusal(text.split(' ')[1] as ProblemCode);
     if (code === 'INCONSISTENT') return new Inconsistent();
     if (code === 'OOM') return new Refusal('store-full');
+    if (/^(ERR )?CROSSSLOT\b/.test(text)) {
+      this.#warn('Redis has several shards behind one address (CROSSSLOT): set RELAY_MANAGED_STORE=true');
+      return new Refusal('store-unavailable');
+    }
     if (UNAVAILABLE.test(text)) {
       this.#warn(`Redis is turning commands away (${code})`);
       return new Refusal('store-unavailable');
