@@ -91,7 +91,7 @@ test('without a provider, a forward runs no command for wake-ups, even for an ac
   const [phone, plain] = [await phoneAt(relay, fcm), await another({})];
   await relay.close();
   expect(await commandsOfForwards(redis, () => phone.send(2, plain))).toEqual(
-    Array(2).fill(['HMGET', 'ZMSCORE', 'TIME', 'XADD', 'ZADD', 'HSET', 'SPUBLISH']),
+    Array(2).fill(['TIME', 'HMGET', 'HMGET', 'HMGET', 'XADD', 'ZADD', 'HSET', 'SPUBLISH']),
   );
   expect(await redis.keys('pr:wake-ups:*')).toEqual([]);
 });
