@@ -69,8 +69,15 @@ export class Resolver {
     return fetching;
   }
 
-  #keep(resolved: ResolvedDid, ttl = 0): ResolvedDid {
-    this.#cache.set(resolved.did, resolved, { ttl });
+  /** The lists are copied, because one that was built item by item has room for sixteen more. */
+  #keep({ did, keyAgreement, authentication, endpoints }: ResolvedDid, ttl = 0): ResolvedDid {
+    const resolved = {
+      did,
+      keyAgreement: keyAgreement.slice(),
+      authentication: authentication.slice(),
+      endpoints: endpoints.slice(),
+    };
+    this.#cache.set(did, resolved, { ttl });
     return resolved;
   }
 }

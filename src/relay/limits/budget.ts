@@ -114,9 +114,9 @@ export class Claim {
 
   constructor(budget: Budget, payer: Payer, account?: string) {
     this.#budget = budget;
-    this.#path = payer ? [payer.network, payer.address] : [];
-    if (account) this.#path.push(account);
-    this.#path.push(this);
+    const outer: HolderPath = payer ? [payer.network, payer.address] : [];
+    // A push would leave room for sixteen more items, and each idle socket has two claims.
+    this.#path = outer.concat(account ? [account, this] : [this]);
     this.#hasAccount = account !== undefined;
   }
 

@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { PROBLEMS, type Refusal } from '../../../core/problems.ts';
-import { type AuthenticatedSender, didOf, type Opened, type PackOptions, pack } from '../../../didcomm/index.ts';
+import {
+  type AuthenticatedSender,
+  type Dialect,
+  didOf,
+  type NamedSecret,
+  type PackOptions,
+  pack,
+} from '../../../didcomm/index.ts';
 import type { StoredMessage } from '../../store/stored-message.ts';
 import type { Protocol, Reply } from '../protocol.ts';
 import type { ReplyEncoder, Thread } from '../wire-format.ts';
@@ -20,10 +27,17 @@ export class V2Encoder implements ReplyEncoder {
   readonly #packing: PackOptions;
   readonly #protocol: Protocol<never> | undefined;
 
-  constructor({ recipient, dialect }: Opened, sender: AuthenticatedSender, protocol: Protocol<never> | undefined) {
+  constructor(
+    recipient: NamedSecret,
+    dialect: Dialect,
+    sender: AuthenticatedSender,
+    protocol: Protocol<never> | undefined,
+  ) {
     this.binary = wantsBinaryFrames(sender.did);
     this.#from = didOf(recipient.kid);
-    this.#to = sender.from;
+    // The key id is shared with the resolver's cache, so a part of it takes no memory of its own.
+    const keyDid = didOf(sender.key.kid);
+    this.#to = keyDid === sender.from ? keyDid : sender.from;
     this.#packing = { to: [sender.key], from: recipient, dialect };
     this.#protocol = protocol;
   }

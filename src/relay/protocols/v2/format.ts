@@ -1,6 +1,6 @@
 import { isObject } from '../../../core/json.ts';
 import { Refusal } from '../../../core/problems.ts';
-import { type Opened, unpack } from '../../../didcomm/index.ts';
+import { type NamedSecret, type Opened, unpack } from '../../../didcomm/index.ts';
 import { KeyLookup, type PerGeneration } from '../../keys/per-generation.ts';
 import { wantsReply } from '../fields.ts';
 import type { ServedType } from '../protocol.ts';
@@ -15,6 +15,7 @@ import { readForward, routing2 } from './routing.ts';
 export class V2Format implements WireFormat {
   readonly name = 'v2';
   readonly #identities: PerGeneration<RelayIdentity>;
+  #lastRecipient: NamedSecret | undefined;
 
   constructor(identities: PerGeneration<RelayIdentity>) {
     this.#identities = identities;
@@ -34,6 +35,13 @@ export class V2Format implements WireFormat {
     return this.#readRequest(opened, served);
   }
 
+  /** Nearly all agents write the same long key id, and each live socket would otherwise keep a copy of it. */
+  #shared(recipient: NamedSecret): NamedSecret {
+    const last = this.#lastRecipient;
+    this.#lastRecipient = last?.key === recipient.key && last.kid === recipient.kid ? last : recipient;
+    return this.#lastRecipient;
+  }
+
   #readRequest(opened: Opened, served: ServedType<V2Request> | undefined): InboundRequest {
     const { message, sender, fingerprint } = opened;
     const { protocol, handle } = served ?? {};
@@ -43,7 +51,7 @@ export class V2Format implements WireFormat {
       throw new Refusal('unauthenticated', 'A request in ECDH-1PU draft 3 must be encrypted to the relay alone');
     }
     if (!sender) throw handle ? new Refusal('unauthenticated') : unsupported();
-    const encoder = new V2Encoder(opened, sender, protocol);
+    const encoder = new V2Encoder(this.#shared(opened.recipient), opened.dialect, sender, protocol);
     return {
       kind: 'request',
       sender: sender.did,
